@@ -1,5 +1,6 @@
 //! Development commands, run as `cargo xtask`. Whatever they start ends with them, so Ctrl-C needs no handler.
 
+mod bench;
 mod cluster;
 mod demo;
 mod dist;
@@ -28,6 +29,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Measure Plumb beside Argo CD, or alone at scale, and print Markdown tables
+    Bench(bench::Args),
     /// Time the web UI with 10,000 applications and a graph of 1,000 objects
     UiBench(ui_bench::Args),
     /// Build the release archive in target/dist, and try its binary
@@ -36,6 +39,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(args) => bench::run(args),
         Task::Demo => demo::run(),
         Task::Dist(args) => dist::run(args),
         Task::Test => test::run(),

@@ -1,7 +1,7 @@
 //! Running a program in the workspace, as one step of a task.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
@@ -25,6 +25,15 @@ pub fn cargo(args: &str) -> Command {
         }
     }
     cargo
+}
+
+/// The binary that was named, or else a release build of the checkout.
+pub fn release_binary(named: Option<&Path>) -> anyhow::Result<PathBuf> {
+    if let Some(binary) = named {
+        return binary.canonicalize().with_context(|| format!("looking for {}", binary.display()));
+    }
+    step("Building Plumb", &mut cargo("build --locked --release --package plumb"))?;
+    Ok(env::current_exe()?.with_file_name("..").join("release/plumb"))
 }
 
 pub fn step(title: &str, command: &mut Command) -> anyhow::Result<()> {

@@ -1,12 +1,14 @@
 //! A small Kubernetes client with full rights, independent of the one under test.
 
 use std::collections::HashMap;
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::objects::{self, items, text};
+use crate::web::CLIENT;
 use crate::{Reply, fetch, unique, wait_for};
 
 #[derive(Clone)]
@@ -108,6 +110,14 @@ impl Api {
     #[track_caller]
     pub fn list(&self) -> Vec<Value> {
         items(&self.kube.call("GET", &self.path, &Value::Null)["items"]).to_vec()
+    }
+
+    /// The events of the next twenty seconds, or none if the request fails. Version `0` begins with every object.
+    pub fn watch(&self, version: &str) -> impl Iterator<Item = Value> + use<> {
+        let url = format!("{}{}?watch=1&resourceVersion={version}&timeoutSeconds=20", self.kube.url, self.path);
+        let response = CLIENT.get(url).bearer_auth(&self.kube.token).send();
+        let lines = response.into_iter().flat_map(|events| BufReader::new(events).lines().map_while(Result::ok));
+        lines.filter_map(|line| serde_json::from_str(&line).ok())
     }
 
     #[track_caller]

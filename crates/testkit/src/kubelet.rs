@@ -2,7 +2,6 @@
 //! Pod's first image decides its fate, as docs/development.md describes.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader};
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
@@ -10,7 +9,6 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::objects::{items, name, object, text};
-use crate::web::CLIENT;
 use crate::{Authority, Kube, WebServer, pod_logs};
 
 /// A Pod's annotation that lets it start in spite of a `held` image.
@@ -18,9 +16,6 @@ pub const RELEASE: &str = "test.plumb.cd/release";
 /// A Pod's annotation with the text of its log. Lines that are added to it reach those who follow the log.
 pub const LOG: &str = "test.plumb.cd/log";
 const NODE: &str = "stand-in";
-/// Without a version, the API server first waits for its cache of Pods to reach etcd's newest revision. This etcd does
-/// not report progress on request, so that watch fails until some Pod happens to change.
-const WATCH: &str = "/api/v1/pods?watch=1&resourceVersion=0&timeoutSeconds=20";
 
 pub(crate) struct Kubelet {
     _logs: Arc<WebServer>,
@@ -45,9 +40,9 @@ impl Kubelet {
 fn tend(kube: &Kube, alive: &Weak<WebServer>) {
     while alive.strong_count() > 0 {
         let mut started = HashSet::new();
-        let watch = CLIENT.get(format!("{}{WATCH}", kube.url)).bearer_auth(&kube.token);
-        let lines = watch.send().into_iter().flat_map(|events| BufReader::new(events).lines().map_while(Result::ok));
-        for mut event in lines.filter_map(|line| serde_json::from_str::<Value>(&line).ok()) {
+        // Without a version, the API server first waits for its cache of Pods to reach etcd's newest revision. This etcd
+        // does not report progress on request, so that watch fails until some Pod happens to change.
+        for mut event in kube.at("/api/v1/pods".into()).watch("0") {
             let (pod, kube) = (event["object"].take(), kube.clone());
             if event["type"] == "DELETED" {
                 continue;

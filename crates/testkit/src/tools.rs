@@ -18,6 +18,8 @@ pub enum Group {
     Sources,
     Helm4,
     Node,
+    /// For Argo CD's servers, in the benchmark.
+    Redis,
 }
 
 impl Group {
@@ -31,6 +33,7 @@ impl Group {
             Self::Sources => ("sources", "openssh=10.5p1 git-lfs=3.7.1 crane=0.21.6 gnupg=2.5.18"),
             Self::Helm4 => ("helm4", "kubernetes-helm=4.2.0"),
             Self::Node => ("node", "nodejs=22.22.3"),
+            Self::Redis => ("redis", "redis-server=8.8.0"),
         }
     }
 
@@ -76,8 +79,9 @@ pub fn path(program: &str) -> PathBuf {
     match program {
         "helm4" => Group::Helm4.bin().join("helm"),
         "argocd" => Group::ArgoCli.bin().join(program),
+        "redis-server" => Group::Redis.bin().join(program),
         "node" | "npm" | "npx" => Group::Node.bin().join(program),
-        "etcd" | "helm" | "kustomize" => Group::Core.bin().join(program),
+        "etcd" | "etcdctl" | "helm" | "kustomize" => Group::Core.bin().join(program),
         _ if program.starts_with("kube") => Group::Core.bin().join(program),
         _ => Group::Sources.bin().join(program),
     }
