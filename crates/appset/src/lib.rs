@@ -99,7 +99,8 @@ impl Sets {
         )
     }
 
-    fn check(&self, app: &Application) -> Result<(), String> {
+    /// What [`Self::plan`] has as its [`Snapshot::check`].
+    pub fn check(&self, app: &Application) -> Result<(), String> {
         let project = app.spec.project_name();
         self.store.named::<model::AppProject>(project).ok_or_else(|| format!("there is no project {project:?}"))?;
         self.store.cluster(&app.spec.destination).map(drop).map_err(|error| error.to_string())

@@ -33,18 +33,25 @@ pub(crate) struct Scope {
 
 impl Controller {
     pub fn policy(&self, project: &str) -> Result<Policy, Problem> {
-        let config = self.config();
         let missing = || Problem::invalid_spec(format!("the application's project, {project}, does not exist"));
-        let stored = self.store.named::<AppProject>(project).ok_or_else(missing)?;
-        let scoped = config.scoped_repositories.iter().filter(|(owner, _)| owner == project);
+        self.policy_of(&*self.store.named::<AppProject>(project).ok_or_else(missing)?)
+    }
+
+    /// `project` need not be stored.
+    pub fn policy_of(&self, project: &AppProject) -> Result<Policy, Problem> {
+        let config = self.config();
+        let scoped = config.scoped_repositories.iter().filter(|(owner, _)| *owner == project.metadata.name);
         let urls: Vec<String> = scoped.map(|(_, url)| url.clone()).collect();
-        Policy::new(&stored, &self.store.all(), &config.settings, &self.store.clusters(), &urls)
+        Policy::new(project, &self.store.all(), &config.settings, &self.store.clusters(), &urls)
             .map_err(Problem::comparison)
     }
 
     /// Whether the application's project and cluster exist, and the project allows its sources and destination.
     pub fn validate(&self, app: &Application) -> Result<(), Problem> {
-        let policy = self.policy(app.spec.project_name())?;
+        self.validate_under(&self.policy(app.spec.project_name())?, app)
+    }
+
+    pub fn validate_under(&self, policy: &Policy, app: &Application) -> Result<(), Problem> {
         let cluster = self.store.cluster(&app.spec.destination).map_err(Problem::invalid_spec)?;
         if app.spec.source_hydrator.is_some() {
             let advice = "Plumb has no source hydrator; replace spec.sourceHydrator with a source that names the hydrated branch";

@@ -89,13 +89,14 @@ fn patterns(run: &Run, generator: &GitGenerator) -> Result<Patterns> {
     }
 }
 
-/// The project whose credentials and signing keys apply. A templated one has none.
+/// The project whose credentials and signing keys apply. A templated one has none, nor has one that is only proposed.
 fn project(run: &Run) -> Result<std::sync::Arc<AppProject>> {
     let name = run.set.spec.template.spec.project_name();
     if name.contains("{{") {
         return Ok(Default::default());
     }
-    run.sets.store.named(name).ok_or_else(|| Error::new(format!("there is no project {name:?}")))
+    let proposed = || run.inputs.substitute.is_some().then(Default::default);
+    run.sets.store.named(name).or_else(proposed).ok_or_else(|| Error::new(format!("there is no project {name:?}")))
 }
 
 struct Patterns(Vec<(Glob, bool)>);

@@ -172,6 +172,35 @@ fn a_proposal_reaches_nothing_that_its_project_forbids_and_shows_only_what_the_c
 }
 
 #[test]
+fn a_proposed_project_judges_its_applications_and_opens_no_repository() {
+    let (case, elsewhere) = (Case::shared(), Case::shared());
+    let (url, other, project) = (&case.repo.url, &elsewhere.repo.url, unique("project"));
+    let files = json!({"root/a.yaml": config_map("a", "1"), "apps/member/a.yaml": config_map("a", "1")});
+    case.deploy(files, json!({"source": {"path": "root"}}));
+    let within = json!({"spec": {"project": project}});
+    let allowing = |urls| objects::project(&project, json!({"sourceRepos": urls})).in_namespace(&case.app_namespace);
+    let proposal = |urls| {
+        json!({
+            "root/project.yaml": allowing(urls),
+            "root/far.yaml": child(&case, "far", ".").with(within.clone()).with(json!({"spec": {"source": {"repoURL": other}}})),
+            "root/set.yaml": set(&case, directories(url)).with(json!({"spec": {"template": within}})),
+        })
+    };
+    let note = format!("it needs the project {project}");
+    propose(&case, proposal(json!([url, other])));
+    plumb!("plan --repo {url} --head proposal")
+        .ends(1, &["-far would be created", &note, "-member would be created", &note, "create AppProject"]);
+    // The same holds for a project that exists, and is widened.
+    case.plumb.objects("AppProject").create(&allowing(json!([url])));
+    wait_until("the project", || plumb!("proj get {project}").code, |code| *code == 0);
+    plumb!("plan --repo {url} --head proposal")
+        .ends(1, &["-far would be created", &note, "-member", "create ConfigMap"]);
+    propose(&case, proposal(json!([other])).with(json!({"root/far.yaml": null})));
+    plumb!("plan --repo {url} --head proposal").ends(2, &["-member would fail", "sourceRepos"]);
+    assert_eq!(elsewhere.repo.server.requests(), 0);
+}
+
+#[test]
 fn an_offline_plan_compares_two_revisions_of_a_checkout() {
     let repo = testkit::GitServer::start().repo("offline");
     let app =

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use controller::{Change, Check, Consequences, Inspected, Problem, Proposal, object_name};
 use engine::sync::Pruning;
 use model::insight::{Action, PlannedApplication, PlannedHook};
-use model::{Application, ApplicationSet, Id, Stored, Time};
+use model::{AppProject, Application, ApplicationSet, Id, Stored, Time};
+use serde::de::DeserializeOwned;
 
 use super::{Becomes, Fate, Node, Outcome, Planner, may_see};
 use crate::rbac::Resource;
@@ -42,10 +43,12 @@ impl Planner {
         self.list(app, &objects, &mut planned);
         let cluster = self.services.store.cluster(&app.spec.destination).ok();
         let is_home = cluster.as_ref().is_some_and(|cluster| cluster.is_in_cluster());
-        let fates = objects.iter().filter(|_| is_home).filter_map(|object| self.child(id, object)).collect();
+        // What the project forbids, or the API server rejects, would never exist.
+        let at_home = || objects.iter().filter(|it| is_home && !matches!(it.check, Check::Rejected(_)));
         Outcome {
             application: Some((planned, cluster.map(|cluster| cluster.server.clone()).unwrap_or_default())),
-            fates,
+            fates: at_home().filter_map(|object| self.child(id, object)).collect(),
+            projects: at_home().filter_map(|object| self.project(object)).collect(),
             errors: Vec::new(),
         }
     }
@@ -57,8 +60,19 @@ impl Planner {
         proposed: &Arc<Application>,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Inspected>, Problem> {
+        let controller = &self.services.controller;
+        if let Some(project) = self.proposed_project(proposed) {
+            controller.validate_under(&controller.policy_of(project)?, proposed)?;
+            if controller.validate(proposed).is_err() {
+                let name = &project.metadata.name;
+                notes.push(format!(
+                    "its objects are not planned, as it needs the project {name} as this proposal has it"
+                ));
+                return Ok(Vec::new());
+            }
+        }
         let before = stored.map(|stored| (stored, self.at(stored, &self.merge.base)));
-        let found = self.services.controller.consequences(before, (proposed, self.merged(proposed))).await?;
+        let found = controller.consequences(before, (proposed, self.merged(proposed))).await?;
         let Some(Consequences { inspection, touched }) = found else { return Ok(Vec::new()) };
         let (objects, rest): (Vec<_>, Vec<_>) =
             inspection.objects.into_iter().filter(|it| it.change != Change::None).partition(|it| {
@@ -137,13 +151,16 @@ impl Planner {
         planned.notes.extend(note.map(String::from));
     }
 
-    /// A child that the parent's project forbids, or that the API server rejects, would never exist.
+    fn project(&self, object: &Inspected) -> Option<AppProject> {
+        let counts = object.key.is(model::GROUP, AppProject::KIND) && object.key.namespace == self.call.namespace();
+        counts.then(|| predicted(object))?
+    }
+
     fn child(&self, parent: &Id, object: &Inspected) -> Option<(Node, Fate)> {
         let (key, store) = (&object.key, &self.services.store);
-        let (id, predicted) =
-            (Id::new(&key.namespace, &key.name), || Some(object.verdict.as_ref()?.predicted.0.clone()));
+        let id = Id::new(&key.namespace, &key.name);
         let node = match key.kind.as_str() {
-            _ if key.group != model::GROUP || matches!(object.check, Check::Rejected(_)) => return None,
+            _ if key.group != model::GROUP => return None,
             Application::KIND if store.covers::<Application>(&id.namespace) => Node::Application(id),
             ApplicationSet::KIND if store.covers::<ApplicationSet>(&id.namespace) => Node::Set(id),
             _ => return None,
@@ -152,11 +169,15 @@ impl Planner {
             (Change::None | Change::Hook(_) | Change::Delete { pruning: Pruning::Skip(_), .. }, _) => return None,
             (Change::Delete { .. }, Node::Application(id)) if id == parent => return None,
             (Change::Delete { .. }, _) => Becomes::Deleted,
-            (_, Node::Application(_)) => Becomes::Application(serde_json::from_value(predicted()?).ok()?),
-            (_, Node::Set(_)) => Becomes::Set(serde_json::from_value(predicted()?).ok()?),
+            (_, Node::Application(_)) => Becomes::Application(predicted(object)?),
+            (_, Node::Set(_)) => Becomes::Set(predicted(object)?),
         };
         Some((node, Fate { becomes, via: format!("{}/{}", Application::KIND, parent.name), notes: Vec::new() }))
     }
+}
+
+fn predicted<T: DeserializeOwned>(object: &Inspected) -> Option<T> {
+    serde_json::from_value(object.verdict.as_ref()?.predicted.0.clone()).ok()
 }
 
 /// A proposal says what an application should be, and never what it has been.

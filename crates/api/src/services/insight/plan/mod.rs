@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use futures::{FutureExt, StreamExt};
 use model::insight::{Action, Plan, PlanRequest, PlannedApplication};
-use model::{Application, ApplicationSet, Id, Source, Stored};
+use model::{AppProject, Application, ApplicationSet, Id, Source, Stored};
 use source::{Head, Merge, same_repository};
 
 use crate::call::{Call, Guarded};
@@ -50,6 +50,8 @@ struct Outcome {
     /// With its cluster's URL.
     application: Option<(PlannedApplication, String)>,
     fates: Vec<(Node, Fate)>,
+    /// Those that it would create or change.
+    projects: Vec<AppProject>,
     errors: Vec<String>,
 }
 
@@ -59,6 +61,8 @@ struct Planner {
     repo: String,
     merge: Merge,
     started: Instant,
+    /// Those that the proposal creates or changes. Nobody has reviewed them, so nothing is fetched or read on their word.
+    projects: Vec<AppProject>,
 }
 
 pub async fn answer(call: Call, request: PlanRequest) -> Result<Plan> {
@@ -109,7 +113,7 @@ pub async fn answer(call: Call, request: PlanRequest) -> Result<Plan> {
             break;
         }
     }
-    let planner = Planner { call, services, repo: request.repo, merge: merge?, started };
+    let mut planner = Planner { call, services, repo: request.repo, merge: merge?, started, projects: Vec::new() };
     let (following, others): (Vec<_>, Vec<_>) =
         apps.iter().partition(|app| app.spec.all_sources().iter().any(|it| planner.follows(it)));
     let roots = following
@@ -117,7 +121,12 @@ pub async fn answer(call: Call, request: PlanRequest) -> Result<Plan> {
         .map(|app| Node::Application(app.id()))
         .chain(sets.iter().map(|set| Node::Set(set.id())))
         .collect();
-    let mut plan = assemble(planner.settle(roots).await?);
+    let mut outcomes = planner.settle(&roots).await?;
+    planner.projects = outcomes.iter().flat_map(|outcome| outcome.projects.clone()).collect();
+    if !planner.projects.is_empty() {
+        outcomes = planner.settle(&roots).await?;
+    }
+    let mut plan = assemble(outcomes);
     plan.warnings.extend((!others.is_empty()).then(|| {
         format!("left out, as they follow another revision of the repository: {} of its applications", others.len())
     }));
@@ -138,7 +147,11 @@ impl Planner {
             && self.merge.followers.iter().any(|revision| revision == source.target_revision.trim())
     }
 
-    async fn settle(&self, roots: BTreeSet<Node>) -> Result<Vec<Outcome>> {
+    fn proposed_project(&self, app: &Application) -> Option<&AppProject> {
+        self.projects.iter().find(|project| project.metadata.name == app.spec.project_name())
+    }
+
+    async fn settle(&self, roots: &BTreeSet<Node>) -> Result<Vec<Outcome>> {
         let mut planned = BTreeMap::<Node, (Option<Fate>, Outcome)>::new();
         for _ in 0..MAX_DEPTH {
             let mut wanted: BTreeMap<Node, Option<Fate>> = roots.iter().map(|node| (node.clone(), None)).collect();

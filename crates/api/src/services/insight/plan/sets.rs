@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use appset::{Content, Generated, Inputs, Substitute};
-use model::{Application, ApplicationSet, Id, Stored};
+use appset::{Content, Generated, Inputs, Snapshot, Substitute};
+use model::{Application, ApplicationSet, Id, Stored, Time};
 use serde_json::{Value, json};
 use source::same_repository;
 
@@ -56,11 +56,8 @@ impl Planner {
         fates.extend(plan.delete.iter().filter(was_wanted).map(|app| fate(app, Becomes::Deleted, None)));
         let held = || Some("the set holds this deletion until it is approved".into());
         fates.extend(plan.held.iter().filter(was_wanted).map(|app| fate(app, Becomes::Deleted, held())));
-        Outcome {
-            application: None,
-            fates,
-            errors: plan.problems.iter().map(|problem| format!("{via}: {problem}")).collect(),
-        }
+        let errors = plan.problems.iter().map(|problem| format!("{via}: {problem}")).collect();
+        Outcome { fates, errors, ..Outcome::default() }
     }
 
     /// What the base generates, if it can, and the plan for the proposal. None if both generate the same.
@@ -78,10 +75,19 @@ impl Planner {
             }
             None => None,
         };
-        if before.as_ref() == Some(&after.applications) {
+        let is_let_in =
+            |app: &Arc<Application>| self.proposed_project(app).is_some() && self.services.sets.check(app).is_err();
+        if before.as_ref() == Some(&after.applications) && !after.applications.iter().any(is_let_in) {
             return Ok(None);
         }
-        Ok(Some((before, self.services.sets.plan(proposed, &after).map_err(|error| error.to_string())?)))
+        Ok(Some((before, self.members(proposed, &after).map_err(|error| error.to_string())?)))
+    }
+
+    /// An application in a proposed project is checked when its own turn comes.
+    fn members(&self, set: &ApplicationSet, generated: &Generated) -> Result<appset::Plan, appset::Error> {
+        let (sets, applications) = (&self.services.sets, &self.services.store.all());
+        let check = &|app: &Application| if self.proposed_project(app).is_some() { Ok(()) } else { sets.check(app) };
+        appset::plan(set, generated, &Snapshot { applications, check, options: &sets.options()?, now: Time::now() })
     }
 
     async fn generate(&self, set: &ApplicationSet, content: Content) -> Result<Generated, String> {
