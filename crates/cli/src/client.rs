@@ -1,4 +1,7 @@
 //! Requests to the server's REST API, and its refusals as sentences with a next step.
+//!
+//! The model's types are read from and written to a `Value`, and never bytes: each further serde format that meets them
+//! compiles all of them once more.
 
 use std::io::{BufRead, BufReader};
 
@@ -65,21 +68,21 @@ impl Request {
     }
 
     pub fn get<T: DeserializeOwned>(&self) -> Result<T> {
-        self.read(self.start(Method::GET))
+        self.typed(self.read(self.start(Method::GET))?)
     }
 
     /// The `items` of a list.
     pub fn items<T: DeserializeOwned>(&self) -> Result<T> {
         let items = self.get::<Value>()?.get_mut("items").map(Value::take).filter(|items| !items.is_null());
-        Ok(serde_json::from_value(items.unwrap_or(Value::Array(Vec::new())))?)
+        self.typed(items.unwrap_or(Value::Array(Vec::new())))
     }
 
     pub fn post<T: DeserializeOwned>(&self, body: &impl Serialize) -> Result<T> {
-        self.read(self.start(Method::POST).json(body))
+        self.typed(self.read(self.start(Method::POST).json(&serde_json::to_value(body)?))?)
     }
 
     /// For a call whose reply says nothing new.
-    pub fn send(&self, method: Method, body: &impl Serialize) -> Result<()> {
+    pub fn send(&self, method: Method, body: &Value) -> Result<()> {
         self.answer(self.start(method).json(body)).map(drop)
     }
 
@@ -102,10 +105,17 @@ impl Request {
         self.http.request(method, self.url.clone())
     }
 
-    fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+    fn read(&self, request: RequestBuilder) -> Result<Value> {
         let bytes = self.answer(request)?.bytes().context("the connection to the server broke; try again")?;
-        let server = self.url.authority();
-        serde_json::from_slice(&bytes).map_err(|_| anyhow!("{server} did not answer as Plumb does; check the address"))
+        serde_json::from_slice(&bytes).map_err(|_| self.stranger())
+    }
+
+    fn typed<T: DeserializeOwned>(&self, reply: Value) -> Result<T> {
+        serde_json::from_value(reply).map_err(|_| self.stranger())
+    }
+
+    fn stranger(&self) -> anyhow::Error {
+        anyhow!("{} did not answer as Plumb does; check the address", self.url.authority())
     }
 
     fn answer(&self, request: RequestBuilder) -> Result<Response> {
@@ -126,7 +136,7 @@ impl Request {
             return Ok(response);
         }
         let body: Value = response.json().unwrap_or_default();
-        let refusal = match (status.as_u16(), body["message"].as_str()) {
+        let refusal = match (status.as_u16(), body["message"].as_str().or(body["error"]["message"].as_str())) {
             (502..=504, message) => {
                 return Err(anyhow!(
                     "{}; try again",

@@ -39,6 +39,17 @@ pub fn objects<T: Stored>(path: &Path) -> Result<Vec<T>> {
     objects.into_iter().map(typed).collect()
 }
 
+pub trait Switch {
+    /// Makes a flag take `--flag`, `--flag=true` and `--flag=false`, as those of `argocd` do.
+    fn switch(self) -> Self;
+}
+
+impl Switch for clap::Arg {
+    fn switch(self) -> Self {
+        self.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL")
+    }
+}
+
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write NAME=VALUE")
 }

@@ -172,7 +172,7 @@ impl Format {
     pub fn print<T: Serialize>(self, data: &T, text: impl FnOnce(&T)) -> Result<()> {
         match self {
             Self::Text => text(data),
-            Self::Json => say!("{}", serde_json::to_string_pretty(data)?),
+            Self::Json => say!("{:#}", serde_json::to_value(data)?),
             Self::Yaml => yaml(&serde_json::to_value(data)?),
         }
         Ok(())

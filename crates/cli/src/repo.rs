@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use reqwest::Method;
 use serde::{Serialize, Serializer};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::Client;
 use crate::input;
@@ -148,9 +148,7 @@ impl Command {
                 format.output.print(&client.v1(&["repositories"]).items()?, |all| out::columns(all, COLUMNS))?
             }
             Self::Get { url, scope, format } => {
-                format
-                    .output
-                    .print(&one(&url, &scope).get()?, |it: &serde_json::Value| out::columns(&json!([it]), COLUMNS))?;
+                format.output.print(&one(&url, &scope).get()?, |it: &Value| out::columns(&json!([it]), COLUMNS))?;
             }
             Self::Rm { urls, scope } => {
                 for url in urls {

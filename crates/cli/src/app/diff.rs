@@ -8,6 +8,7 @@ use model::insight::{Action, Diff, DiffRequest, ObjectDiff, Upload};
 
 use super::{Name, Refresh};
 use crate::client::Client;
+use crate::input::Switch;
 use crate::out::{Format, Output, Tone, one_line};
 use crate::{Outcome, upload};
 
@@ -25,7 +26,7 @@ pub struct Args {
     #[command(flatten)]
     refresh: Refresh,
     /// With false, a difference exits 0
-    #[arg(long, default_value_t = true, action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, default_value_t = true, action = clap::ArgAction::Set, switch())]
     exit_code: bool,
     #[command(flatten)]
     format: Output,
@@ -114,10 +115,10 @@ impl Args {
         let request = DiffRequest {
             revisions: self.content.revisions(&stored)?,
             local: self.content.upload(&stored)?,
+            app_namespace: app.id.namespace.clone(),
             ..DiffRequest::default()
         };
-        let diff: Diff =
-            app.own(&["diff"]).post(&DiffRequest { app_namespace: app.id.namespace.clone(), ..request })?;
+        let diff: Diff = app.own(&["diff"]).post(&request)?;
         self.format.output.print(&diff, |diff| {
             diff.resources.iter().flat_map(lines).for_each(|line| say!(tone(&line); "{line}"));
         })?;

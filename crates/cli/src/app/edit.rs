@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::spec::Flags;
 use super::{Name, Namespace};
 use crate::client::Client;
-use crate::input::{self, Consent};
+use crate::input::{self, Consent, Switch};
 use crate::out::Output;
 
 pub const EXAMPLES: &str = "Examples:
@@ -95,8 +95,13 @@ impl Set {
             say!("{app} is set that way already.");
             return Ok(());
         };
-        app.v1(&[])
-            .send(Method::PATCH, &json!({ "patchType": "merge", "patch": json!({ "spec": spec }).to_string() }))?;
+        if self.flags.validate == Some(false) {
+            // The route for patches always validates.
+            app.v1(&["spec"]).with("validate", false).send(Method::PUT, &json!(edited.spec))?;
+        } else {
+            let patch = json!({ "spec": spec }).to_string();
+            app.v1(&[]).send(Method::PATCH, &json!({ "patchType": "merge", "patch": patch }))?;
+        }
         say!("Updated the application {app}.");
         Ok(())
     }
@@ -121,7 +126,7 @@ pub struct Delete {
     #[command(flatten)]
     namespace: Namespace,
     /// With false, their objects stay
-    #[arg(long, default_value_t = true, action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, default_value_t = true, action = clap::ArgAction::Set, switch())]
     cascade: bool,
     #[arg(short, long, value_parser = ["foreground", "background"], value_name = "POLICY")]
     propagation_policy: Option<String>,

@@ -9,12 +9,12 @@ use model::{
 };
 
 use super::diff::source_index;
-use crate::input::{self, pair};
+use crate::input::{self, Switch, pair};
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// With false, create does not try to render the sources first
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    /// With false, do not try to render the sources first
+    #[arg(long, switch())]
     pub validate: Option<bool>,
     #[arg(long)]
     project: Option<String>,
@@ -67,9 +67,9 @@ struct SourceFlags {
     helm_set_file: Vec<(String, String)>,
     #[arg(long)]
     release_name: Option<String>,
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, switch())]
     helm_skip_crds: Option<bool>,
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, switch())]
     ignore_missing_value_files: Option<bool>,
     /// Such as nginx:1.27, or nginx=mirror/nginx:1.27
     #[arg(long)]
@@ -84,9 +84,9 @@ struct SourceFlags {
     kustomize_common_annotation: Vec<(String, String)>,
     #[arg(long)]
     nameprefix: Option<String>,
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     namesuffix: Option<String>,
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, switch())]
     directory_recurse: Option<bool>,
     #[arg(long)]
     directory_include: Option<String>,
@@ -108,18 +108,19 @@ struct PolicyFlags {
     #[arg(long, value_parser = ["auto", "automated", "automatic", "manual", "none"], value_name = "POLICY")]
     sync_policy: Option<String>,
     /// Have auto-sync delete what the sources no longer have
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, switch())]
     auto_prune: Option<bool>,
     /// Have auto-sync undo changes made in the cluster
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, switch())]
     self_heal: Option<bool>,
     /// Let auto-sync prune every object
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    #[arg(long, switch())]
     allow_empty: Option<bool>,
     /// Such as CreateNamespace=true; a ! before one removes it
     #[arg(long)]
     sync_option: Vec<String>,
-    #[arg(long)]
+    /// How often auto-sync tries again; -1 is without end
+    #[arg(long, allow_negative_numbers = true, value_name = "COUNT")]
     sync_retry_limit: Option<i64>,
 }
 

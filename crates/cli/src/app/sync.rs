@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long, value_parser = ["hook", "apply"], default_value = "hook")]
     strategy: String,
     /// How often to try again after a failure
-    #[arg(long, value_name = "COUNT")]
+    #[arg(long, allow_negative_numbers = true, value_name = "COUNT")]
     retry_limit: Option<i64>,
     /// A note to keep with the operation
     #[arg(long, value_name = "NAME=VALUE", value_parser = input::pair)]

@@ -103,7 +103,7 @@ impl Args {
         let (needs_sync, needs_health) = (all || self.sync || self.revision.is_some(), all || self.health);
         let (synced, last) = (status.sync.status == SyncStatus::Synced, status.operation_state.as_ref());
         if app.operation.is_some() || last.is_some_and(|last| !last.phase.is_finished()) {
-            return Ok(if all || needs_sync || self.operation || status.health.status != HealthStatus::Healthy {
+            return Ok(if needs_sync || self.operation || status.health.status != HealthStatus::Healthy {
                 Standing::Pending
             } else {
                 Standing::Live

@@ -27,19 +27,8 @@ impl Watch {
     /// With `refresh`, the first state comes from a new look at the repository.
     pub fn start(app: &App, refresh: bool) -> Self {
         let ((sender, receiver), app) = (channel(), app.clone());
-        std::thread::spawn(move || {
-            let (mut refresh, mut seen) = (refresh, None);
-            let error = loop {
-                match relay(&app, &mut refresh, &mut seen, &sender) {
-                    Err(error) if error.is::<Refusal>() || seen.is_none_or(|seen| seen.elapsed() > PATIENCE) => {
-                        break error;
-                    }
-                    _ => std::thread::sleep(RECONNECT),
-                }
-            };
-            // Nobody may be listening by now.
-            let _ = sender.send(Err(error));
-        });
+        // Nobody may be listening by the end.
+        std::thread::spawn(move || drop(sender.send(Err(follow(&app, refresh, &sender)))));
         Self(receiver)
     }
 
@@ -52,14 +41,23 @@ impl Watch {
     }
 }
 
-fn relay(
-    app: &App,
-    refresh: &mut bool,
-    seen: &mut Option<Instant>,
-    sender: &Sender<Result<Application>>,
-) -> Result<()> {
-    let first: Application = app.v1(&[]).with_each("refresh", refresh.then_some("normal")).get()?;
-    (*refresh, *seen) = (false, Some(Instant::now()));
+/// Returns what ended it. A server that was never reached is not waited for.
+fn follow(app: &App, mut refresh: bool, sender: &Sender<Result<Application>>) -> anyhow::Error {
+    let mut patient_until = Instant::now();
+    loop {
+        let relayed = app.v1(&[]).with_each("refresh", refresh.then_some("normal")).get().and_then(|first| {
+            let relayed = relay(app, first, sender);
+            (refresh, patient_until) = (false, Instant::now() + PATIENCE);
+            relayed
+        });
+        match relayed {
+            Err(error) if error.is::<Refusal>() || Instant::now() >= patient_until => return error,
+            _ => std::thread::sleep(RECONNECT),
+        }
+    }
+}
+
+fn relay(app: &App, first: Application, sender: &Sender<Result<Application>>) -> Result<()> {
     let request = app
         .client
         .v1(&["stream", "applications"])
@@ -68,7 +66,6 @@ fn relay(
     let generation = first.metadata.generation;
     let _ = sender.send(Ok(first));
     for event in request.stream::<Event>()? {
-        *seen = Some(Instant::now());
         let Event { kind, application } = event?;
         if kind == "DELETED" || application.metadata.generation >= generation {
             let _ =

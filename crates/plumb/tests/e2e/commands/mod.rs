@@ -3,6 +3,8 @@
 mod applications;
 mod benchmark;
 mod diff;
+mod flags;
+mod following;
 mod plan;
 mod sessions;
 mod settings;
