@@ -1,36 +1,36 @@
 //! Builds the release archive, and proves it: unpacked elsewhere, its binary deploys an application and serves the UI.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use testkit::objects::config_map;
 use testkit::{Case, Plumb, fetch, json, scratch};
 
-use crate::step::{cargo, step, workspace};
+use crate::step::{release_binary, step, workspace};
 
 const CONTENTS: [&str; 4] = ["LICENSE", "README.md", "docs", "deploy"];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Cargo's profile
-    #[arg(long, default_value = "release")]
-    profile: String,
+    /// The `plumb` to pack, in place of a new release build
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    step("Building Plumb", cargo("build --locked --package plumb --profile").arg(&args.profile))?;
+    let (built, staged) = (release_binary(args.binary.as_deref())?, scratch());
+    fs::copy(built, staged.path().join("plumb"))?;
     let this = env::current_exe()?;
     let target = this.ancestors().nth(2).unwrap_or(workspace());
-    let built = target.join(if args.profile == "dev" { "debug" } else { &args.profile });
     let name = format!("plumb-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH);
     let (folder, archive) = (target.join("dist"), format!("{name}.tar.gz"));
     fs::create_dir_all(&folder)?;
 
     let mut tar = Command::new("tar");
     tar.arg("-czf").arg(folder.join(&archive)).args(["--owner=0", "--group=0", "--sort=name"]);
-    tar.arg(format!("--transform=s,^,{name}/,")).arg("-C").arg(built).arg("plumb");
+    tar.arg(format!("--transform=s,^,{name}/,S")).arg("-C").arg(staged.path()).arg("plumb");
     step("Packing", tar.arg("-C").arg(workspace()).args(CONTENTS))?;
     let sums = fs::File::create(folder.join(format!("{archive}.sha256")))?;
     step("Taking its checksum", Command::new("sha256sum").arg(&archive).current_dir(&folder).stdout(sums))?;
@@ -54,6 +54,9 @@ fn prove(binary: &Path) -> anyhow::Result<()> {
         return Ok(());
     }
     let page = fetch("GET", &plumb.url("/"), |request| request)?;
-    ensure!(page.status == 200 && page.text.contains("assets/"), "the web UI is not served: {page:?}");
+    let script = page.text.split('"').find(|word| word.contains("assets/") && word.ends_with(".js"));
+    let script = script.with_context(|| format!("the web UI is not served: {page:?}"))?;
+    let reply = fetch("GET", &plumb.url(&format!("/{}", script.trim_start_matches(['.', '/']))), |request| request)?;
+    ensure!(reply.status == 200 && reply.text != page.text, "the web UI's {script} is not served");
     Ok(())
 }

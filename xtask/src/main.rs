@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod demo;
 mod dist;
+mod soak;
 mod step;
 mod test;
 mod ui;
@@ -33,6 +34,8 @@ enum Task {
     Bench(bench::Args),
     /// Time the web UI with 10,000 applications and a graph of 1,000 objects
     UiBench(ui_bench::Args),
+    /// Run two replicas under faults, and check that everything converges and nothing is deleted or run twice
+    Soak(soak::Args),
     /// Build the release archive in target/dist, and try its binary
     Dist(dist::Args),
 }
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(args),
         Task::Demo => demo::run(),
         Task::Dist(args) => dist::run(args),
+        Task::Soak(args) => soak::run(args),
         Task::Test => test::run(),
         Task::Cluster => cluster::run(),
         Task::Ui { args } => ui::run(&args),

@@ -27,7 +27,7 @@ pub struct Connection {
 }
 
 pub(crate) struct Connections {
-    home: Credentials,
+    pub home: Credentials,
     apps: Arc<Apps>,
     by_server: Mutex<HashMap<String, Arc<Connection>>>,
     stop: CancellationToken,
@@ -86,8 +86,12 @@ impl Controller {
         self.apps.wake_all(Ask::default());
     }
 
-    pub(crate) fn drop_unregistered_connections(&self) {
-        let registered = self.store.clusters();
+    /// A cluster that comes back from another replica is listed afresh: a cache that lags would not show its hooks.
+    pub(crate) fn drop_unused_connections(&self) {
+        let mut registered = self.store.clusters().to_vec();
+        if let Some(replicas) = self.replicas.get() {
+            registered.retain(|cluster| replicas.held_elsewhere(&Duty::Cluster(cluster.server.clone())).is_none());
+        }
         self.connections
             .by_server
             .lock()

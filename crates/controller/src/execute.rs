@@ -111,11 +111,13 @@ impl Executor<'_> {
                 Outcome::Failed { message: format!("{}: {message}", wanted.origin), retry_can_help: false }
             }
             _ if error.is_conflict() || error.is_transient() || vanished => {
-                if let Ok(resource) = self.scope.resource(&task.key, &task.version) {
-                    // If this fails too, the next try goes by the watch.
-                    let _ = self.scope.live.fetch(&resource, &task.key).await;
+                let read =
+                    async { self.scope.live.fetch(&*self.scope.resource(&task.key, &task.version)?, &task.key).await };
+                // If this fails too, the next try goes by the watch.
+                match read.await {
+                    Err(Error::Unreachable { .. }) => Outcome::Outage,
+                    _ => Outcome::Uncertain(message),
                 }
-                Outcome::Uncertain(message)
             }
             _ => Outcome::Failed { message, retry_can_help: true },
         }

@@ -119,8 +119,9 @@ impl Keeper {
             }
             // Work may have been refused since the old view ran out.
             let lapsed = view.valid_until.is_some_and(|until| until <= Instant::now());
+            let moved = view.holders != new.holders;
             *view = new;
-            before != now || lapsed
+            moved || lapsed
         });
     }
 

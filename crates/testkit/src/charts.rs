@@ -2,6 +2,8 @@
 
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use axum::Router;
 use axum::http::request::Parts;
@@ -62,6 +64,7 @@ pub struct Registry {
     pub host: String,
     pub authority: Authority,
     home: TempDir,
+    down: Arc<AtomicBool>,
     _servers: (Daemon, WebServer, WebServer),
 }
 
@@ -80,8 +83,12 @@ impl Registry {
         let grant = Router::new().route("/token", get(async || r#"{"token": "granted"}"#));
         let tokens = serve(gate::require(grant, &gate::basic(Self::USER, Self::PASSWORD)));
         let behind = format!("http://{open_host}");
-        let relay =
-            Router::new().fallback(move |request: Parts| relay(format!("{behind}{}", request.uri), request.method));
+        let down = Arc::<AtomicBool>::default();
+        let is_down = down.clone();
+        let relay = Router::new().fallback(async move |request: Parts| match is_down.load(SeqCst) {
+            true => Err(StatusCode::SERVICE_UNAVAILABLE),
+            false => relay(format!("{behind}{}", request.uri), request.method).await,
+        });
         let front = serve(gate::challenge(
             relay,
             "Bearer granted",
@@ -92,8 +99,18 @@ impl Registry {
             host: format!("127.0.0.1:{}", front.port),
             authority,
             home,
+            down,
             _servers: (daemon, tokens, front),
         }
+    }
+
+    /// [`Self::host`] answers 503 from now on. Pushes still work.
+    pub fn switch_off(&self) {
+        self.down.store(true, SeqCst);
+    }
+
+    pub fn switch_on(&self) {
+        self.down.store(false, SeqCst);
     }
 
     /// Pushes to `charts/NAME`, moving the tag if it exists.

@@ -47,7 +47,9 @@ fn tend(kube: &Kube, alive: &Weak<WebServer>) {
             if event["type"] == "DELETED" {
                 continue;
             }
-            if pod["metadata"]["deletionGracePeriodSeconds"].as_u64().is_some_and(|seconds| seconds > 0) {
+            // A deletion with no grace period that was cut off half way also leaves the Pod to its kubelet.
+            let free = items(&pod["metadata"]["finalizers"]).is_empty();
+            if pod["metadata"]["deletionGracePeriodSeconds"].as_u64().is_some_and(|seconds| seconds > 0 || free) {
                 let now = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}});
                 let _ = kube.request("DELETE", &path(&pod), &now);
             } else if may_start(&pod) && started.insert(pod["metadata"]["uid"].to_string()) {

@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::kubelet::Kubelet;
-use crate::{Authority, Credential, Daemon, KeyedCertificate, Kube, audit, free_port, scratch, tools, write_files};
+use crate::{
+    Authority, Credential, Daemon, KeyedCertificate, Kube, audit, free_port, run, scratch, tools, write_files,
+};
 
 const ADMINISTRATOR: &str = "testkit";
 /// These would try loopback Pod addresses, or evict Pods from a node that sends no heartbeat.
@@ -32,6 +34,7 @@ struct Servers {
     _controllers: Daemon,
     api_command: Command,
     api: Mutex<Option<Daemon>>,
+    etcd_url: String,
     _etcd: Daemon,
     _home: TempDir,
 }
@@ -65,6 +68,7 @@ impl ControlPlane {
             _kubelet: Kubelet::start(&plane.kube, &plane.authority),
             api_command,
             api: Mutex::new(Some(api)),
+            etcd_url,
             _etcd: etcd,
             _home: folder,
         }));
@@ -100,6 +104,15 @@ impl ControlPlane {
         self.stop_api_server();
         let servers = self.own_servers();
         *servers.api.lock() = Some(self.start_api(&servers.api_command));
+    }
+
+    /// Discards all of etcd's history, so that nothing can be listed or watched from an older version.
+    pub fn compact(&self) {
+        let etcdctl =
+            |args: &[&str]| run(self.command("etcdctl").args(["--endpoints", &self.own_servers().etcd_url]).args(args));
+        // A revision can be compacted only once, so this makes a new one.
+        let reply: Value = serde_json::from_str(&etcdctl(&["put", "compacted", "now", "-w=json"])).expect("JSON");
+        etcdctl(&["compact", &reply["header"]["revision"].to_string()]);
     }
 
     fn own_servers(&self) -> &Servers {

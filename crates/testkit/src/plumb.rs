@@ -132,7 +132,6 @@ impl Plumb {
         self.state.daemon.lock().take().expect("a running Plumb").terminate()
     }
 
-    /// `None` unless it is running.
     /// SIGSTOP for as long as `meanwhile` takes, as when a node stalls.
     #[track_caller]
     pub fn freeze(&self, meanwhile: impl FnOnce()) {
@@ -142,6 +141,7 @@ impl Plumb {
         kill_process(pid, Signal::CONT).expect("thawing Plumb");
     }
 
+    /// `None` unless it is running.
     pub fn pid(&self) -> Option<u32> {
         let mut daemon = self.state.daemon.lock();
         daemon.as_mut().and_then(|daemon| daemon.exited().is_none().then(|| daemon.pid()))

@@ -12,6 +12,7 @@ use super::{Action, Plan, Task, Verb, retry};
 /// How often a write whose fate is unknown is sent again before the task fails.
 const MAX_RESENDS: u32 = 8;
 const FIRST_RESEND: Duration = Duration::from_millis(50);
+const OUTAGE_RESEND: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
@@ -50,6 +51,8 @@ pub enum Outcome {
     MustRecreate,
     /// A conflict or a lost reply. The driver has read the object again.
     Uncertain(String),
+    /// The cluster answers neither the write nor a read. That is waited out, as a new attempt would run hooks again.
+    Outage,
     Failed {
         message: String,
         retry_can_help: bool,
@@ -195,6 +198,7 @@ impl Progress {
         let task = &plan.tasks[position];
         let tidying = matches!(verb, Verb::Release | Verb::CleanUp);
         match outcome {
+            Outcome::Outage => self.scratch.resend_at = now.checked_add(OUTAGE_RESEND).ok(),
             Outcome::Uncertain(message) => {
                 let resends = self.scratch.resends.entry(position).or_default();
                 *resends += 1;

@@ -40,6 +40,7 @@ enum Fault {
     CrashAfter,
     LostReply,
     Conflict,
+    Outage,
 }
 
 #[derive(Clone)]
@@ -219,10 +220,11 @@ impl Simulation {
     fn write(&mut self, write: impl FnOnce(&mut Self) -> Outcome) -> Result<Outcome, Crash> {
         self.writes += 1;
         let fault = self.faults.get(&self.writes).copied();
-        let outcome = (!matches!(fault, Some(Fault::CrashBefore | Fault::Conflict))).then(|| write(self));
+        let outcome = (!matches!(fault, Some(Fault::CrashBefore | Fault::Conflict | Fault::Outage))).then(|| write(self));
         match fault {
             None => Ok(outcome.unwrap()),
             Some(Fault::CrashBefore | Fault::CrashAfter) => Err(Crash),
+            Some(Fault::Outage) => Ok(Outcome::Outage),
             Some(fault) => Ok(Outcome::Uncertain(format!("{fault:?}"))),
         }
     }
@@ -328,6 +330,19 @@ fn one_fault_at_any_write_ends_where_the_clean_run_ends() {
                 let faulty = Simulation { faults: [(write, fault)].into(), ..start.clone() }.run();
                 faulty.assert_ends_like(&clean, &format!("seed {seed}, {fault:?} at write {write}"));
             }
+        }
+    }
+}
+
+#[test]
+fn an_outage_of_any_length_is_waited_out() {
+    for seed in 0..24 {
+        let start = Simulation::generate(seed);
+        let clean = start.clone().run();
+        for first in 1..=clean.writes {
+            let faults = (first..first + 40).map(|write| (write, Fault::Outage)).collect();
+            let faulty = Simulation { faults, ..start.clone() }.run();
+            faulty.assert_ends_like(&clean, &format!("seed {seed}, an outage from write {first}"));
         }
     }
 }

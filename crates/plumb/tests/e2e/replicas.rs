@@ -9,7 +9,7 @@ use crate::policies::self_healing;
 
 /// The first replica owns the one cluster, since it was there first.
 fn two_replicas() -> (Plumb, Plumb) {
-    let first = Plumb::start(json!({}));
+    let first = Plumb::start(json!({"timeout.reconciliation": "0"}));
     let second = first.replica();
     second.launch();
     (first, second)
@@ -44,7 +44,7 @@ fn clusters_spread_over_replicas_and_a_dependency_holds_across_them() {
 }
 
 #[test]
-fn any_replica_answers_for_the_owner() {
+fn any_replica_answers_for_the_owner_and_passes_a_webhook_on() {
     let (first, second) = two_replicas();
     let case = Case::on(&first);
     case.deploy(json!({"web.yaml": deployment("web", "web:1")}), json!({}));
@@ -52,10 +52,20 @@ fn any_replica_answers_for_the_owner() {
     let admin = second.log_in("admin", &first.admin_password());
     let tree = admin.get(&format!("applications/{}/resource-tree", case.name));
     assert!(items(&tree["nodes"]).iter().any(|node| node["kind"] == "Pod"), "{tree}");
+    assert_eq!(admin.get("clusters")["items"][0]["info"]["connectionState"]["status"], "Successful");
     for transport in [Transport::Grpc, Transport::GrpcWeb] {
         assert!(admin.over(transport).argocd(&format!("app get {} -o tree", case.name)).contains("ReplicaSet"));
     }
     assert_eq!(second.client("").status("GET", &format!("applications/{}/resource-tree", case.name)), 401);
+
+    let commit = case.repo.commit(json!({"a.yaml": config_map("a", "1")}));
+    let project = json!({"git_http_url": case.repo.url, "default_branch": "main"});
+    let push = json!({"ref": "refs/heads/main", "after": commit, "project": project});
+    let sender = second.client("");
+    let reply = sender.request_with("POST", "/api/webhook", |to| to.header("x-gitlab-event", "Push Hook").json(&push));
+    assert_eq!(reply.status, 200);
+    wait_eq(|| case.app()["status"]["sync"]["revision"].take(), commit);
+    wait_eq(|| first.logs().contains("a webhook announced a push"), true);
 }
 
 #[test]

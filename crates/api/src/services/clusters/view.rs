@@ -8,6 +8,7 @@ use model::cluster::Cluster;
 use model::repository::without_password;
 use model::secret::Secret;
 use model::{Application, Time, names};
+use replicas::Duty;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
@@ -38,9 +39,16 @@ pub async fn describe_one(cluster: &Checked<Cluster>) -> Value {
     describe_all(cluster.granted.services(), vec![cluster]).await.remove(0)
 }
 
-/// Does not connect to a cluster that no application has needed.
+/// Does not connect to a cluster that no application has needed, and only probes one that another replica owns.
 async fn info(services: &Services, cluster: &Cluster) -> Value {
     let Some(connection) = services.controller.connected(&cluster.server) else {
+        if services.replicas.held_elsewhere(&Duty::Cluster(cluster.server.clone())).is_some() {
+            return match tokio::time::timeout(PATIENCE, super::change::probe(services, cluster)).await {
+                Ok(Ok(discovery)) => reached(&discovery),
+                Ok(Err(error)) => state("Failed", &error.message),
+                Err(_) => state("Failed", "the cluster is slow to answer"),
+            };
+        }
         return state("Unknown", "Cluster has no applications and is not being monitored.");
     };
     let not_before = Instant::now().checked_sub(RECENT).unwrap_or_else(Instant::now);

@@ -1,6 +1,7 @@
 //! Running Plumb in production: installing, migrating, backing up and observing.
 
 mod backup;
+mod faults;
 mod install;
 mod migration;
 mod observing;

@@ -1,0 +1,120 @@
+//! What must be true after the faults, judged by the clusters and their audit logs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+use std::{fs, thread};
+
+use testkit::objects::{items, name, text};
+use testkit::{Plumb, Request, Value, wait_for};
+
+use crate::conversion::STORED;
+use crate::estate::{App, BYSTANDER, Estate, Kind};
+use crate::world::{Site, World};
+
+/// Waits until the clusters hold exactly the newest releases, every status says so, and each replica has a cluster.
+pub fn converge(world: &World, estate: &Estate) {
+    wait_for("everything to converge", || {
+        thread::sleep(Duration::from_millis(600));
+        let mut lagging = unsettled(world, estate);
+        if lagging.is_empty() {
+            lagging.extend(world.sites().into_iter().flat_map(|site| wrong_objects(world, site, estate)));
+            lagging
+                .extend(Some(world.holdings()).filter(|held| *held != [1, 1]).map(|held| format!("Leases {held:?}")));
+        }
+        if lagging.is_empty() { Ok(()) } else { Err(lagging) }
+    });
+}
+
+fn unsettled(world: &World, estate: &Estate) -> Vec<String> {
+    let stored = world.survivor().objects("Application").list();
+    let complaint = |app: &App| {
+        let found = stored.iter().find(|found| name(found) == app.name).unwrap_or(&Value::Null);
+        let Value::Object(_) = &found["status"] else { return Some(format!("{} has no status", app.name)) };
+        let [sync, health, conditions, last] =
+            ["sync", "health", "conditions", "operationState"].map(|field| &found["status"][field]);
+        let current = app.kind == Kind::Artifact || sync["revision"] == *estate.head;
+        let green = sync["status"] == "Synced" && health["status"] == "Healthy" && items(conditions).is_empty();
+        let [sync, health, message] = [&sync["status"], &health["status"], &last["message"]].map(text);
+        (!current || !green || !found["operation"].is_null())
+            .then(|| format!("{}: {sync}, {health}, at the head: {current}; {message}; {conditions}", app.name))
+    };
+    estate.apps.iter().filter_map(complaint).collect()
+}
+
+fn wrong_objects(world: &World, site: &Site, estate: &Estate) -> Vec<String> {
+    let mut wanted = BTreeSet::from([format!("ConfigMap {BYSTANDER}=")]);
+    for app in estate.apps.iter().filter(|app| app.site(world).server == site.server) {
+        let (name, latest) = (&app.name, app.latest());
+        wanted.extend([name, &app.passing_name(latest)].map(|name| format!("ConfigMap {name}={latest}")));
+        wanted.extend((app.kind == Kind::Workload).then(|| format!("Deployment {name}=web:{latest}")));
+        wanted.extend((app.kind == Kind::Converted).then(|| format!("Widget {name}={latest}")));
+    }
+    let mut kinds = vec![
+        ("v1", "ConfigMap", "/data/value"),
+        ("apps/v1", "Deployment", "/spec/template/spec/containers/0/image"),
+        ("v1", "Pod", "/status/phase"),
+    ];
+    kinds.extend((site.server == world.edge.server).then_some((STORED, "Widget", "/spec/value")));
+    let mut live = BTreeSet::new();
+    for (version, kind, field) in kinds {
+        let objects = site.plane.kube.api(version, kind, &site.namespace).list();
+        let by_kubernetes = |of: &Value| name(of) == "kube-root-ca.crt" || of["metadata"]["ownerReferences"].is_array();
+        let line = |of: &Value| format!("{kind} {}={}", name(of), of.pointer(field).map_or("", text));
+        live.extend(objects.iter().filter(|object| !by_kubernetes(object)).map(line));
+    }
+    let missing = wanted.difference(&live).map(|line| format!("missing: {line}"));
+    missing.chain(live.difference(&wanted).map(|line| format!("unwanted: {line}"))).collect()
+}
+
+/// No deletion but of a hook or of what a later release dropped, and no hook created twice.
+pub fn audit(world: &World, estate: &Estate) {
+    let audits = world.sites().into_iter().flat_map(|site| &site.audits);
+    let mut writes: Vec<Request> = audits.flat_map(|(audit, start)| audit.writes_since(*start)).collect();
+    writes.retain(|write| write.code < 300);
+    let (mut runs, mut superseded) = (BTreeMap::new(), BTreeMap::new());
+    for app in &estate.apps {
+        runs.extend((0..=app.latest()).filter_map(|release| Some((app.hook_name(release)?, 0))));
+        superseded.extend((0..app.latest()).map(|release| (app.passing_name(release), app.releases[release + 1])));
+    }
+    let (mut prunes, mut wrong) = (0, Vec::new());
+    for write in &writes {
+        match (&*write.verb, &*write.resource, runs.get_mut(&write.name)) {
+            ("create", "pods", Some(count)) => *count += 1,
+            ("delete", "pods", Some(_)) => {}
+            ("delete", "configmaps", _) if superseded.get(&write.name).is_some_and(|at| *at <= write.received) => {
+                prunes += 1
+            }
+            ("delete" | "deletecollection", ..) => wrong.push(write),
+            _ => {}
+        }
+    }
+    let hooks: usize = runs.values().sum();
+    let releases: usize = estate.apps.iter().map(|app| app.releases.len()).sum();
+    world.say(format!("{releases} releases; the audit logs show {hooks} hooks and {prunes} prunes"));
+    assert!(wrong.is_empty(), "wrong deletions: {wrong:?}");
+    assert!(hooks > 0 && prunes > 0, "the audit logs must show the work that was done");
+    runs.retain(|_, count| *count > 1);
+    assert!(runs.is_empty(), "hooks that ran more than once: {runs:?}");
+}
+
+pub fn no_crash(world: &World) {
+    for replica in &world.replicas {
+        let logs = replica.logs();
+        let panics: Vec<_> = logs.lines().filter(|line| line.contains("panicked")).collect();
+        assert!(replica.pid().is_some() && panics.is_empty(), "a replica has exited or panicked: {panics:?}");
+    }
+}
+
+/// Without the pages of its binary, which the kernel drops and reads at will.
+pub fn resident_mib(replica: &Plumb) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", replica.pid().expect("a running replica")));
+    let kib = |status: &str| status.split("RssAnon:").nth(1)?.split_whitespace().next()?.parse::<u64>().ok();
+    kib(&status.expect("the status of a process")).expect("its resident memory") / 1024
+}
+
+/// By the end of the first round the replica has held both clusters. Each application's history fills up after that.
+pub fn flat(mib_by_round: &[u64]) {
+    if let [first, .., last] = mib_by_round {
+        assert!(*last <= first + first / 4 + 4, "memory grows from round to round: {mib_by_round:?} MiB");
+    }
+}

@@ -1,0 +1,157 @@
+//! The applications of a soak, and every release that was made of them.
+//!
+//! Release N of `app` has the ConfigMap `app`, which holds N and must never be deleted; the ConfigMap `app-rN`, which
+//! the next release prunes; and for most the hook `app-hN`, which is deleted once it has run. So a name in an audit log
+//! is enough to tell whether a deletion or a hook was right.
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use testkit::objects::{Vary, application, config_map, deployment, object, pod};
+use testkit::{Value, json, write_files};
+
+use crate::conversion::widget;
+use crate::world::{Site, World};
+
+/// A ConfigMap in each destination that belongs to no application.
+pub const BYSTANDER: &str = "bystander";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    /// With a Deployment.
+    Workload,
+    Helm,
+    Kustomize,
+    /// In the registry, under a tag that moves.
+    Artifact,
+    /// With a Widget, and no hook: its sync may fail, and a retry rightly runs hooks again.
+    Converted,
+    /// By an ApplicationSet, from its folder in Git.
+    Generated,
+}
+
+/// Each ten applications are these, at home and on the edge in turn.
+const KINDS: [Kind; 10] = {
+    use Kind::*;
+    [Plain, Plain, Helm, Kustomize, Artifact, Converted, Generated, Workload, Plain, Plain]
+};
+
+pub struct App {
+    pub name: String,
+    pub kind: Kind,
+    site: usize,
+    /// When each release began to be published.
+    pub releases: Vec<Timestamp>,
+}
+
+pub struct Estate {
+    pub apps: Vec<App>,
+    pub head: String,
+}
+
+impl Estate {
+    pub fn create(world: &World, count: usize) -> Self {
+        let app = |n: usize| App { name: format!("app{n}"), kind: KINDS[n % 10], site: n % 2, releases: Vec::new() };
+        let mut apps: Vec<_> = (0..count).map(app).collect();
+        apps.iter_mut().for_each(|app| app.release(world));
+        let head = world.repo.commit(json!({}));
+        for site in world.sites() {
+            site.plane.kube.create(&config_map(BYSTANDER, "").in_namespace(&site.namespace));
+        }
+        let applications = world.survivor().objects("Application");
+        for app in apps.iter().filter(|app| app.kind != Kind::Generated) {
+            applications.create(&app.manifest(world));
+        }
+        world.survivor().objects("ApplicationSet").create(&set(world));
+        Self { apps, head }
+    }
+
+    /// Releases a few applications in one commit, and edits the live object of another.
+    pub fn change(&mut self, world: &World, rng: &mut Rng) {
+        let count = self.apps.len();
+        for index in rng.choose_multiple(0..count, count.div_ceil(25)) {
+            self.apps[index].release(world);
+        }
+        self.head = world.repo.commit(json!({}));
+        let app = &self.apps[rng.usize(..count)];
+        let site = app.site(world);
+        let path = format!("/api/v1/namespaces/{}/configmaps/{}", site.namespace, app.name);
+        // Its API server may be down.
+        let _ = site.plane.kube.request("PATCH", &path, &json!({"data": {"value": "drift"}}));
+    }
+}
+
+impl App {
+    pub fn site<'a>(&self, world: &'a World) -> &'a Site {
+        world.sites()[self.site]
+    }
+
+    /// The number of the newest release.
+    pub fn latest(&self) -> usize {
+        self.releases.len() - 1
+    }
+
+    pub fn passing_name(&self, release: usize) -> String {
+        format!("{}-r{release}", self.name)
+    }
+
+    /// `None` if it has no hooks.
+    pub fn hook_name(&self, release: usize) -> Option<String> {
+        (self.kind != Kind::Converted).then(|| format!("{}-h{release}", self.name))
+    }
+
+    fn objects(&self) -> Vec<Value> {
+        let (release, value) = (self.latest(), &self.latest().to_string());
+        let mut objects = vec![config_map(&self.name, value), config_map(&self.passing_name(release), value)];
+        objects.extend(self.hook_name(release).map(|name| {
+            let hook = pod(&name, "slow-1").with(json!({"spec": {"restartPolicy": "Never"}}));
+            hook.hook("PreSync").annotated("hook-delete-policy", "HookSucceeded")
+        }));
+        objects.extend((self.kind == Kind::Workload).then(|| deployment(&self.name, &format!("web:{release}"))));
+        objects.extend((self.kind == Kind::Converted).then(|| widget(&self.name, value)));
+        objects
+    }
+
+    /// Files in Git are left for the next commit.
+    fn release(&mut self, world: &World) {
+        self.releases.push(Timestamp::now());
+        let (name, objects) = (&self.name, self.objects());
+        let chart = json!({"apiVersion": "v2", "name": name, "version": "1.0.0"});
+        let files = match self.kind {
+            Kind::Helm => json!({"Chart.yaml": chart, "templates/all.yaml": objects}),
+            Kind::Kustomize => json!({"kustomization.yaml": {"resources": ["all.yaml"]}, "all.yaml": objects}),
+            _ => json!({"all.yaml": objects}),
+        };
+        match self.kind {
+            Kind::Artifact => drop(world.registry.push_files(&format!("{name}:latest"), files)),
+            _ => write_files(&world.repo.path.join(self.path()), &files),
+        }
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", if self.kind == Kind::Generated { "generated" } else { "apps" }, self.name)
+    }
+
+    fn manifest(&self, world: &World) -> Value {
+        let artifact = format!("oci://{}/{}", world.registry.host, self.name);
+        let source = match self.kind {
+            Kind::Artifact => json!({"repoURL": artifact, "targetRevision": "latest"}),
+            _ => json!({"path": self.path()}),
+        };
+        automated(world, &self.name, self.site(world), source)
+    }
+}
+
+fn automated(world: &World, name: &str, site: &Site, source: Value) -> Value {
+    let policy = json!({"automated": {"prune": true, "selfHeal": true}, "syncOptions": null});
+    let spec = json!({"source": source, "destination": {"server": site.server}, "syncPolicy": policy});
+    application(name, &world.repo.url, &site.namespace).with(json!({"spec": spec}))
+}
+
+fn set(world: &World) -> Value {
+    let app = automated(world, "{{path.basename}}", &world.home, json!({"path": "{{path}}"}));
+    let folders = json!([{"path": "generated/*"}]);
+    let git = json!({"repoURL": world.repo.url, "revision": "HEAD", "directories": folders, "requeueAfterSeconds": 4});
+    let template = json!({"metadata": app["metadata"], "spec": app["spec"]});
+    object("ApplicationSet", "generated", json!({"spec": {"generators": [{"git": git}], "template": template}}))
+}
