@@ -9,6 +9,7 @@ pub mod call;
 mod edit;
 mod error;
 mod listener;
+mod metrics;
 pub mod protocol;
 pub mod rbac;
 pub mod route;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub use error::{Error, Problem, Result};
 pub use listener::serve;
+pub use metrics::METRICS;
 pub use services::ROUTES;
 
 /// The rest of Plumb, as handlers see it.

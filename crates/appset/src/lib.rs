@@ -12,6 +12,7 @@ mod generate;
 mod generators;
 mod hold;
 mod hosted;
+mod metrics;
 mod options;
 mod plan;
 mod rollout;
@@ -47,6 +48,7 @@ pub const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 type EnvironmentSource = Box<dyn Fn() -> Environment + Send + Sync>;
 
 pub struct Sets {
+    pub metrics: metrics::Metrics,
     store: Arc<Store>,
     sources: Arc<Sources>,
     environment: EnvironmentSource,
@@ -73,7 +75,7 @@ impl Sets {
     ) -> Arc<Self> {
         let (environment, http, hosted, latest) =
             (Box::new(environment), Default::default(), Default::default(), Default::default());
-        Arc::new(Self { store, sources, environment, http, hosted, latest })
+        Arc::new(Self { metrics: Default::default(), store, sources, environment, http, hosted, latest })
     }
 
     fn environment(&self) -> Environment {

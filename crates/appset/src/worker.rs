@@ -44,6 +44,12 @@ struct Settled {
     live: Option<Arc<Application>>,
 }
 
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.sets.metrics.forget(&self.id);
+    }
+}
+
 impl Worker {
     pub fn new(sets: Arc<Sets>, id: Id) -> Self {
         let (output, generate_at, plan_at, generated_for, failed_generations, failed_passes, settled, options) =
@@ -73,6 +79,7 @@ impl Worker {
             let started = Instant::now();
             let passed =
                 if set.metadata.is_deleting() { self.finalize(&set).await } else { self.pass(set, wake).await };
+            self.sets.metrics.time_pass(&self.id, started.elapsed());
             if let Err(error) = passed {
                 if !error.is_conflict() {
                     tracing::warn!(set = %self.id, %error, "cannot update the ApplicationSet; trying again");

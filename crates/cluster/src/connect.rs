@@ -14,7 +14,11 @@ use crate::error::with_causes;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Credentials(pub(crate) kube::Config);
+pub struct Credentials {
+    pub(crate) config: kube::Config,
+    /// As destinations name the cluster.
+    pub(crate) server: String,
+}
 
 impl Credentials {
     /// From the given kubeconfig; else from `KUBECONFIG` or `~/.kube/config`; else from the Pod that Plumb runs in.
@@ -23,17 +27,17 @@ impl Credentials {
             Some(path) => from_kubeconfig(Kubeconfig::read_from(path).map_err(unusable)?).await?,
             None => kube::Config::infer().await.map_err(unusable)?,
         };
-        Ok(Self::new(config))
+        Ok(Self::new(config, model::names::IN_CLUSTER_URL))
     }
 
     /// `self` stands for the cluster that Plumb runs against.
     pub async fn for_destination(&self, cluster: &Cluster) -> Result<Self, Error> {
         if cluster.is_in_cluster() {
-            let mut config = self.0.clone();
+            let mut config = self.config.clone();
             if cluster.config.bearer_token.is_some() || cluster.config.password.is_some() {
                 config.auth_info = auth_info(&cluster.config);
             }
-            return Ok(Self(config));
+            return Ok(Self::new(config, &cluster.server));
         }
         let tls = &cluster.config.tls_client_config;
         let server = kube::config::Cluster {
@@ -54,17 +58,17 @@ impl Credentials {
             current_context: Some(name()),
             ..Default::default()
         };
-        Ok(Self::new(from_kubeconfig(kubeconfig).await?))
+        Ok(Self::new(from_kubeconfig(kubeconfig).await?, &cluster.server))
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn namespace(&self) -> &str {
-        &self.0.default_namespace
+        &self.config.default_namespace
     }
 
-    fn new(mut config: kube::Config) -> Self {
+    fn new(mut config: kube::Config, server: &str) -> Self {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Self(config)
+        Self { config, server: server.into() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! HTTP to one API server. Private, so that a `Reader` cannot be made to write.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tracing::Instrument;
 
 use crate::error::with_causes;
-use crate::{Credentials, Error, Refusal};
+use crate::{Credentials, Error, METRICS, Refusal};
 
 /// The API server gives up on a request after 60 s.
 const TIMEOUT: Duration = Duration::from_secs(65);
@@ -19,7 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(65);
 pub(crate) const JSON: &str = "application/json";
 
 pub(crate) struct Transport {
-    credentials: Credentials,
+    pub credentials: Credentials,
     client: Mutex<Option<kube::Client>>,
 }
 
@@ -56,7 +56,7 @@ impl Transport {
     }
 
     async fn open(&self, call: Call<'_>) -> Result<Response<Body>, Error> {
-        let mut request = Request::builder().method(call.method).uri(call.path).header(header::ACCEPT, call.accept);
+        let mut request = Request::builder().method(&call.method).uri(&call.path).header(header::ACCEPT, call.accept);
         request = request.header(header::USER_AGENT, concat!("plumb/", env!("CARGO_PKG_VERSION")));
         if let Some(user) = call.impersonate {
             request = request.header("Impersonate-User", user);
@@ -66,7 +66,11 @@ impl Transport {
             None => request.body(Body::empty()),
         };
         let request = request.map_err(|error| Error::OutOfReach(format!("cannot form the request: {error}")))?;
-        let response = self.client().await?.send(request).await.map_err(|error| self.failure(&error))?;
+        let (client, started) = (self.client().await?, Instant::now());
+        let response = client.send(request).await.map_err(|error| self.failure(&error));
+        let code = response.as_ref().ok().map(|response| response.status().as_u16());
+        METRICS.count(&self.credentials, (&call.method, &call.path), code, started.elapsed());
+        let response = response?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -90,7 +94,7 @@ impl Transport {
         if let Some(client) = held.as_ref().filter(current) {
             return Ok(client.clone());
         }
-        let mut config = self.credentials.0.clone();
+        let mut config = self.credentials.config.clone();
         // Callers know whether a retry is safe, and what to read again first.
         config.default_retry = false;
         // Building a client runs the credential plugin, which blocks.
@@ -128,6 +132,6 @@ impl Transport {
     }
 
     fn server(&self) -> String {
-        self.credentials.0.cluster_url.to_string().trim_end_matches('/').into()
+        self.credentials.config.cluster_url.to_string().trim_end_matches('/').into()
     }
 }

@@ -83,6 +83,10 @@ impl Drop for Turn {
 pub(crate) struct Lanes(Mutex<HashMap<String, Weak<Lane>>>);
 
 impl Lanes {
+    pub fn waiting(&self) -> Vec<(String, usize)> {
+        self.0.lock().iter().filter_map(|(name, lane)| Some((name.clone(), lane.upgrade()?.waiting()))).collect()
+    }
+
     pub fn get(&self, name: &str) -> Arc<Lane> {
         let mut lanes = self.0.lock();
         lanes.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -15,6 +15,8 @@ type Labels = [(&'static str, String); 2];
 
 pub struct Metrics {
     syncs: Mutex<BTreeMap<Id, Vec<(OperationPhase, Syncs)>>>,
+    /// Of the applications whose projects look for orphans.
+    orphans: Mutex<BTreeMap<Id, usize>>,
     /// By `namespace` and `dest_server`.
     pub passes: Family<Labels, Histogram, fn() -> Histogram>,
 }
@@ -27,7 +29,11 @@ pub struct Syncs {
 
 impl Default for Metrics {
     fn default() -> Self {
-        Self { syncs: Mutex::default(), passes: Family::new_with_constructor(|| Histogram::new(PASS_BUCKETS)) }
+        Self {
+            syncs: Mutex::default(),
+            orphans: Mutex::default(),
+            passes: Family::new_with_constructor(|| Histogram::new(PASS_BUCKETS)),
+        }
     }
 }
 
@@ -35,6 +41,17 @@ impl Metrics {
     /// An application's finished operations since Plumb started, by how they ended.
     pub fn syncs(&self, id: &Id) -> Vec<(OperationPhase, Syncs)> {
         self.syncs.lock().get(id).cloned().unwrap_or_default()
+    }
+
+    pub fn orphans(&self, id: &Id) -> Option<usize> {
+        self.orphans.lock().get(id).copied()
+    }
+
+    pub(crate) fn set_orphans(&self, id: &Id, count: Option<usize>) {
+        match count {
+            Some(count) => self.orphans.lock().insert(id.clone(), count),
+            None => self.orphans.lock().remove(id),
+        };
     }
 
     pub(crate) fn count_sync(&self, app: &Application, state: &OperationState) {
@@ -57,5 +74,6 @@ impl Metrics {
 
     pub(crate) fn forget(&self, id: &Id) {
         self.syncs.lock().remove(id);
+        self.set_orphans(id, None);
     }
 }

@@ -95,7 +95,7 @@ fn claims(config: &Config, live: &Live, roots: &[Arc<Entry>]) -> Vec<ResourceNod
 
 impl Scope {
     /// What is in the destination namespace and belongs to no application, if the project asks.
-    fn orphans(&self, roots: &[Arc<Entry>]) -> Vec<Arc<Entry>> {
+    pub fn orphans(&self, roots: &[Arc<Entry>]) -> Vec<Arc<Entry>> {
         let namespace = &self.app.spec.destination.namespace;
         if !self.policy.monitors_orphans() || namespace.is_empty() {
             return Vec::new();
@@ -116,8 +116,8 @@ impl Scope {
         strays
     }
 
-    pub fn orphan_warning(&self, roots: &[Arc<Entry>]) -> Option<Condition> {
-        let orphans = self.policy.warns_of_orphans().then(|| self.orphans(roots))?;
+    pub fn orphan_warning(&self, orphans: &[Arc<Entry>]) -> Option<Condition> {
+        let orphans = self.policy.warns_of_orphans().then_some(orphans)?;
         let lead = format!("Application has {} orphaned resources", orphans.len());
         listing(condition::ORPHANED_RESOURCE, &lead, orphans.iter().map(|orphan| orphan.key.to_string()).collect())
     }

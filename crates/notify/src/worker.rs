@@ -230,6 +230,7 @@ impl Worker {
         let Notice { key, trigger, destination: Destination { service, recipient }, .. } = notice;
         let followed = self.apps.get_mut(&app.id()).filter(|followed| followed.app.metadata.uid == app.metadata.uid);
         let ledger = followed.map(|followed| &mut followed.ledger);
+        crate::metrics::count(notice, &outcome);
         match outcome {
             Ok(()) => {
                 tracing::info!(application = %app.id(), trigger, service, recipient, "sent a notification");

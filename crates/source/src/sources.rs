@@ -18,6 +18,7 @@ use crate::disk::Shelf;
 use crate::error::{Error, Result};
 use crate::files::Folder;
 use crate::flight::{Flights, Turns};
+use crate::metrics::Metrics;
 use crate::origin::Origin;
 use crate::process::MIB;
 use crate::remote::http::Http;
@@ -44,6 +45,8 @@ pub struct Config {
     /// The rest are bytes.
     pub tool_memory: u64,
     pub max_download: u64,
+    /// Of the YAML and JSON files of one plain source together.
+    pub max_folder: u64,
     pub render_cache_size: u64,
     pub download_cache_size: u64,
 }
@@ -60,6 +63,7 @@ impl Default for Config {
             tool_timeout: Duration::from_secs(90),
             tool_memory: 2048 * MIB,
             max_download: 1024 * MIB,
+            max_folder: 10_000_000,
             render_cache_size: 1024 * MIB,
             download_cache_size: 4096 * MIB,
         }
@@ -86,6 +90,7 @@ pub(crate) struct Counters {
 }
 
 pub struct Sources {
+    pub metrics: Metrics,
     pub(crate) config: Config,
     /// Emptied at the start.
     pub(crate) scratch: PathBuf,
@@ -136,6 +141,7 @@ impl Sources {
             scratch,
             renders,
             downloads,
+            metrics: Metrics::default(),
             counters: Counters::default(),
             turns: Turns::default(),
             git: git::State::default(),
@@ -147,10 +153,6 @@ impl Sources {
             digests: Flights::default(),
             unpacked: Flights::default(),
         })
-    }
-
-    pub fn git_metrics(&self) -> &git::GitMetrics {
-        &self.git.metrics
     }
 
     pub fn counts(&self) -> Counts {

@@ -5,7 +5,7 @@ use http::StatusCode;
 use crate::Problem;
 
 impl Problem {
-    pub(super) fn codes(self) -> (u16, StatusCode) {
+    pub(crate) fn codes(self) -> (u16, StatusCode) {
         match self {
             Self::Invalid => (3, StatusCode::BAD_REQUEST),
             Self::WrongContentType => (3, StatusCode::UNSUPPORTED_MEDIA_TYPE),

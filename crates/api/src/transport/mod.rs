@@ -25,7 +25,7 @@ pub use self::forward::Peers;
 use crate::call::{Arrival, Call, Server};
 use crate::listener::{Connection, Security};
 use crate::route::{Effect, Handler, Incoming, Input, Replies, Route};
-use crate::{Error, Problem, Result};
+use crate::{Error, METRICS, Problem, Result};
 
 /// How long a request's body may stall.
 const BODY_PATIENCE: Duration = Duration::from_secs(60);
@@ -123,13 +123,13 @@ fn chunks(body: hyper::body::Incoming) -> Chunks {
     chunks.fuse().boxed()
 }
 
-fn too_large(route: &Route) -> Error {
-    Error::too_large(format!("the request is larger than the limit of {} KiB", route.max_request >> 10))
+fn too_large(limit: usize) -> Error {
+    Error::too_large(format!("the request is larger than the limit of {} KiB", limit >> 10))
 }
 
 /// Comes before the body is read, so that only a known caller can make the server hold a large one.
 async fn admit(server: Arc<Server>, route: &'static Route, arrival: Arrival) -> Result<Call> {
-    let call = Call::admit(server, route, arrival).await?;
+    let call = Call::admit(server, route, arrival).await.inspect_err(|error| METRICS.count(route, Some(error)))?;
     if route.effect == Effect::Writes && call.by_cookie() {
         origin::check(call.head(), &call.settings())?;
     }
@@ -150,6 +150,7 @@ async fn run<T: Send + 'static>(call: &Call, work: BoxFuture<'static, Result<T>>
         Effect::Writes => call.spawn(work).await.unwrap_or_else(|_| Err(Error::internal("the handler crashed"))),
     };
     let outcome = outcome.and_then(|reply| call.ensure_guarded().map(|()| reply));
+    METRICS.count(call.route(), outcome.as_ref().err());
     let (route, user) = (call.route().name, call.caller().name());
     match &outcome {
         Err(error) if error.problem == Problem::Internal => tracing::error!(route, user, %error, "a call failed"),

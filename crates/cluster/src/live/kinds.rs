@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use prometheus_client::metrics::counter::Counter;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::index::Scope;
 use super::{Catalog, Entry, Keep, Live};
-use crate::{Error, Event, Resource, Selection, Version, Watcher};
+use crate::{Error, Event, METRICS, Resource, Selection, Version, Watcher};
 
 /// A watch that breaks resumes where it stopped, so a short outage, such as an API server's restart, loses nothing.
 const GRACE: Duration = Duration::from_secs(20);
@@ -44,6 +45,7 @@ impl Live {
                     state,
                     listing: Vec::new(),
                     failing: None,
+                    changes: METRICS.events_of(&self.reader.transport.credentials, &resource.group_kind()),
                 };
                 let selection = Selection { namespace: feed.scope.1.clone(), ..Selection::default() };
                 let watcher = Watcher::new(self.reader.clone(), (**resource).clone(), selection);
@@ -76,11 +78,13 @@ struct Feed {
     state: watch::Sender<Option<Result<(), Error>>>,
     listing: Vec<Entry>,
     failing: Option<Instant>,
+    changes: Counter,
 }
 
 impl Feed {
     fn take(&mut self, event: Event) {
         let (live, scope) = (&self.live, &self.scope);
+        self.changes.inc_by(matches!(event, Event::Changed(_) | Event::Deleted(_)).into());
         match event {
             Event::Listing => self.listing.clear(),
             Event::Item(object) => {

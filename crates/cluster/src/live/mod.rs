@@ -11,6 +11,7 @@ mod sweep;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use manifest::{GroupKind, Key, Object};
 use model::{Health, ResourceNode};
@@ -99,7 +100,8 @@ pub struct Live {
     catalog: catalog::Catalogs,
     index: RwLock<Index>,
     kinds: Mutex<HashMap<GroupKind, Arc<KindWatch>>>,
-    swept: watch::Sender<bool>,
+    /// When the last sweep ended.
+    swept: watch::Sender<Option<Instant>>,
     stop: CancellationToken,
 }
 
@@ -113,7 +115,7 @@ impl Live {
             catalog: catalog::Catalogs::default(),
             index: RwLock::default(),
             kinds: Mutex::default(),
-            swept: watch::Sender::new(false),
+            swept: watch::Sender::new(None),
             stop,
         });
         live.spawn(live.clone().follow_discovery());

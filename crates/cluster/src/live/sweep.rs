@@ -1,7 +1,7 @@
 //! Finds tracked objects of kinds that no application mentions any more, so that they can still be pruned.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 
@@ -19,7 +19,12 @@ impl Live {
     /// Returns once every kind has been searched for tracked objects.
     pub async fn swept(&self) {
         // The sender lives as long as `self`.
-        let _ = self.stop.run_until_cancelled(self.swept.subscribe().wait_for(|swept| *swept)).await;
+        let _ = self.stop.run_until_cancelled(self.swept.subscribe().wait_for(Option::is_some)).await;
+    }
+
+    /// Since every kind was last searched, if it has been.
+    pub fn age(&self) -> Option<Duration> {
+        self.swept.borrow().map(|swept| swept.elapsed())
     }
 
     /// Watches every kind that lives in namespaces, which a search for orphans needs.
@@ -37,7 +42,7 @@ impl Live {
             }
             let searches = futures::stream::iter(self.unwatched().await);
             searches.for_each_concurrent(AT_ONCE, |resource| self.clone().search(resource)).await;
-            self.swept.send_replace(true);
+            self.swept.send_replace(Some(Instant::now()));
             tokio::time::sleep(EVERY).await;
         }
     }

@@ -47,4 +47,7 @@ fn a_deployment_is_announced_with_its_commit_once_it_is_healthy_and_never_again(
     case.sync();
     hears_of_a_deployment();
     assert!(heard.try_recv().is_err());
+    let page = || testkit::fetch("GET", &format!("http://{}/metrics", plumb.metrics_address), |r| r).unwrap().text;
+    let sent = r#"argocd_notifications_deliveries_total{trigger="on-deployed",service="ci",succeeded="true"} 1"#;
+    testkit::wait_until("the count of deliveries", page, |page| page.contains(sent));
 }

@@ -226,7 +226,7 @@ impl Mirror {
                 stderr => Err(explain(remote, stderr)),
             }
         };
-        sources.git.metrics.observe(remote, super::metrics::Asked::Fetch, Box::pin(fetch)).await
+        sources.metrics.observe(remote, crate::metrics::Asked::Fetch, Box::pin(fetch)).await
     }
 
     pub(super) async fn git(&self, sources: &Sources, remote: &Remote) -> Result<Git> {

@@ -4,7 +4,6 @@ mod command;
 mod commit;
 mod lfs;
 mod merge;
-mod metrics;
 mod mirror;
 mod objects;
 mod refs;
@@ -19,7 +18,6 @@ use parking_lot::Mutex;
 pub use command::config_variables;
 pub use commit::Commit;
 pub use merge::{Head, Merge, Unpublished};
-pub use metrics::GitMetrics;
 pub use mirror::{Mirror, forget_unused};
 pub use objects::{Entry, Id, Tree};
 pub use refs::resolve;
@@ -28,7 +26,6 @@ use crate::flight::Flights;
 
 #[derive(Default)]
 pub struct State {
-    pub metrics: GitMetrics,
     mirrors: Mutex<HashMap<Digest, Arc<Mirror>>>,
     looks: Flights<Arc<refs::Refs>>,
     full_fetches: Flights<()>,

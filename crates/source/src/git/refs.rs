@@ -105,7 +105,7 @@ impl Sources {
             };
             Ok(Arc::new(refs))
         };
-        let look = self.git.metrics.observe(remote, super::metrics::Asked::Refs, Box::pin(look));
+        let look = self.metrics.observe(remote, crate::metrics::Asked::Refs, Box::pin(look));
         self.git.looks.since(remote.fingerprint, not_before, look).await
     }
 

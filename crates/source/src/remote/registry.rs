@@ -14,6 +14,7 @@ use super::Remote;
 use super::http::{self, Body, Get, Reach};
 use crate::Sources;
 use crate::error::{Error, Result};
+use crate::metrics::Asked;
 use crate::process::MIB;
 
 pub const MAX_DOCUMENT: u64 = 4 * MIB;
@@ -122,6 +123,17 @@ impl<'a> Registry<'a> {
     }
 
     async fn request(&self, method: Method, path: &str) -> Result<Option<Response>> {
+        let asked = match path.split('/').next() {
+            _ if path == "/v2/" => Asked::Ping,
+            Some("manifests") if method == Method::HEAD => Asked::Digest,
+            Some("manifests") => Asked::Manifest,
+            Some("blobs") => Asked::Blob,
+            _ => Asked::Tags,
+        };
+        self.sources.metrics.observe(self.remote, asked, Box::pin(self.exchange(method, path))).await
+    }
+
+    async fn exchange(&self, method: Method, path: &str) -> Result<Option<Response>> {
         let url = self.base.join(path).map_err(|error| Error::new(error).at(self.remote))?;
         let key = self.remote.key(&format!("token {}", self.name));
         let mut response = self.send(method.clone(), url.clone(), self.sources.tokens.last(key)).await?;

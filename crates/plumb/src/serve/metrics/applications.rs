@@ -19,6 +19,14 @@ pub fn report(page: &mut Page, services: &api::Services, parameters: &Settings) 
         ];
         application(page, services, app, &own);
         page.set_labels("argocd_app_labels", &own, &labels, &app.metadata.labels);
+        if let Some(orphans) = services.controller.metrics().orphans(&app.id()) {
+            page.set(
+                "argocd_app_orphaned_resources_count",
+                "Objects of no application in its namespace",
+                &own,
+                orphans,
+            );
+        }
         let mut counts = BTreeMap::<_, usize>::new();
         app.status.conditions.iter().for_each(|condition| *counts.entry(condition.kind.as_str()).or_default() += 1);
         for (kind, count) in counts.into_iter().filter(|(kind, _)| conditions.is_empty() || conditions.contains(kind)) {
@@ -29,6 +37,10 @@ pub fn report(page: &mut Page, services: &api::Services, parameters: &Settings) 
                 count,
             );
         }
+    }
+    for (url, depth) in services.controller.render_queue_depths() {
+        let repo = [("repo", &*source::without_password(&url))];
+        page.set("argocd_repo_pending_request_total", "Applications waiting to be rendered", &repo, depth);
     }
     if services.replicas.holds(&Duty::Fleet) {
         services.store.all::<ApplicationSet>().iter().for_each(|set| application_set(page, set, &labels));

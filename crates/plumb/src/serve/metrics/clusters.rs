@@ -31,6 +31,10 @@ pub async fn report(page: &mut Page, services: &api::Services, parameters: &Sett
         let catalog = connection.as_ref().and_then(|connection| connection.live.last_catalog());
         let version = ("k8s_version", catalog.as_ref().map_or("", |catalog| &catalog.discovery.git_version));
         let (server, name) = (("server", &*cluster.server), ("name", &*cluster.name));
+        if let Some(age) = connection.as_ref().and_then(|connection| connection.live.age()) {
+            let seconds = age.as_secs() as usize;
+            page.set("argocd_cluster_cache_age_seconds", "Since every kind was last searched", &[server], seconds);
+        }
         let (kinds, objects) = connection.map(|connection| connection.live.size()).unwrap_or_default();
         page.set("argocd_cluster_info", "One series for each cluster in use", &[server, version, name], 1);
         page.set("argocd_cluster_connection_status", "1 if the cluster answers", &[server, version], reachable.into());
@@ -38,7 +42,9 @@ pub async fn report(page: &mut Page, services: &api::Services, parameters: &Sett
         page.set("argocd_cluster_api_resource_objects", "Objects in the live cache", &[server], objects);
         page.set_labels("argocd_cluster_labels", &[server, name], &labels, &cluster.labels);
     }
-    for (server, depth) in controller.queue_depths() {
+    let (depths, queue) = (controller.queue_depths(), [("name", "app_reconciliation_queue")]);
+    page.set("workqueue_depth", "The sum of plumb_queue_depth", &queue, depths.iter().map(|(_, depth)| depth).sum());
+    for (server, depth) in depths {
         page.set("plumb_queue_depth", "Applications waiting for their turn", &[("dest_server", &server)], depth);
     }
 }

@@ -7,6 +7,10 @@ mod applications;
 mod clusters;
 mod lead_time;
 mod page;
+mod process;
+mod requests;
+
+use std::time::SystemTime;
 
 use axum::http::{StatusCode, header};
 use model::names;
@@ -19,9 +23,10 @@ use self::page::Page;
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub async fn serve(listener: TcpListener, services: api::Services) {
-    let lead_times = lead_time::follow(services.clone());
+    let (lead_times, started) = (lead_time::follow(services.clone()), SystemTime::now());
     let scrape = move || async move {
-        let text = page(&services, lead_times).await.encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        let text =
+            page(&services, lead_times, started).await.encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
         Ok::<_, StatusCode>(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
     };
     if let Err(error) = axum::serve(listener, axum::Router::new().route("/metrics", axum::routing::get(scrape))).await {
@@ -29,15 +34,14 @@ pub async fn serve(listener: TcpListener, services: api::Services) {
     }
 }
 
-async fn page(services: &api::Services, lead_times: LeadTimes) -> Page {
+async fn page(services: &api::Services, lead_times: LeadTimes, started: SystemTime) -> Page {
     let (mut page, parameters) = (Page::default(), Settings::new(services.store.data(names::PARAMETERS)));
     applications::report(&mut page, services, &parameters);
     clusters::report(&mut page, services, &parameters).await;
-    let (git, counts) = (services.sources.git_metrics(), services.sources.counts());
-    page.add("argocd_git_request", "Requests to Git servers", git.requests.clone());
-    page.add("argocd_git_request_duration_seconds", "How long they took", git.seconds.clone());
-    page.add("argocd_git_fetch_fail", "Fetches that failed", git.failed_fetches.clone());
-    page.add("argocd_git_lsremote_fail", "Requests for refs that failed", git.failed_looks.clone());
+    requests::report(&mut page, services);
+    process::report(&mut page, started);
+    let counts = services.sources.counts();
+    page.add("argocd_appset_reconcile", "Seconds of a pass over a set", services.sets.metrics.passes.clone());
     page.add(
         "argocd_app_reconcile",
         "Seconds of a pass over an application",
@@ -46,15 +50,5 @@ async fn page(services: &api::Services, lead_times: LeadTimes) -> Page {
     page.add("plumb_commit_to_live_seconds", "From a commit until its automated sync is Healthy", lead_times);
     page.count("plumb_renders", "Renders that were not in the cache", &[], counts.renders);
     page.count("plumb_render_cache_hits", "Renders that were in the cache", &[], counts.cache_hits);
-    page.set("plumb_build_info", "The version", &[("version", env!("CARGO_PKG_VERSION"))], 1);
-    if let Some(bytes) = resident_bytes() {
-        page.set("process_resident_memory_bytes", "Resident memory", &[], bytes);
-    }
     page
-}
-
-fn resident_bytes() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
-    Some(kib.parse::<usize>().ok()? * 1024)
 }

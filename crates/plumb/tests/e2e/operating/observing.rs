@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use axum::http::HeaderMap;
-use testkit::objects::{Vary, config_map, items, job, object, text};
+use testkit::objects::{IN_CLUSTER, Vary, config_map, items, job, object, text};
 use testkit::{Case, Plumb, Value, WebServer, fetch, free_port, json, wait_until};
 
 use super::assert_mentions;
@@ -45,12 +45,31 @@ fn metrics_have_argo_cds_names_and_all_that_the_dashboard_asks_for() {
     series(&plumb, "argocd_cluster_connection_status", &[&server, "} 0"]);
     series(&plumb, "argocd_cluster_connection_status", &["kubernetes.default.svc", r#"k8s_version="v1."#, "} 1"]);
     series(&plumb, "argocd_git_request_total", &[&case.repo.url, r#"request_type="fetch""#]);
+    let created = [r#"server="https://kubernetes.default.svc",verb="Create",resource_kind="configmaps""#, "201"];
+    series(&plumb, "argocd_app_k8s_request_total", &created);
+    series(&plumb, "argocd_kubectl_requests_total", &[r#"method="PATCH",code="200""#]);
+    series(&plumb, "argocd_kubectl_request_duration_seconds_count", &[r#"verb="List""#]);
+    series(&plumb, "argocd_cluster_events_total", &[r#"kind="ConfigMap""#]);
+    series(&plumb, "argocd_cluster_cache_age_seconds", &["kubernetes.default.svc"]);
+    series(&plumb, "argocd_appset_reconcile_count", &[r#"name="fleet""#]);
+    let registry = format!("oci://127.0.0.1:{}/shop", free_port());
+    let source = json!({"source": {"repoURL": registry, "targetRevision": "v1"}});
+    lost.edit_app(json!({"spec": source.with(json!({"destination": {"server": IN_CLUSTER}}))}));
+    series(&plumb, "argocd_oci_request_total", &[&registry, r#"request_type="resolve-revision""#]);
+    series(&plumb, "argocd_oci_resolve_revision_fail_total", &[&registry]);
+    plumb.client("").request("POST", "session", json!({"username": "admin", "password": "wrong"}));
+    series(&plumb, "argocd_login_request_total", &[r#"status="failure"} 1"#]);
+    series(&plumb, "grpc_server_handled_total", &[r#"grpc_method="Create",grpc_code="Unauthenticated"} 1"#]);
+    case.objects("ConfigMap").create(&config_map("stray", "1"));
+    plumb.objects("AppProject").patch("default", json!({"spec": {"orphanedResources": {}}}));
+    series(&plumb, "argocd_app_orphaned_resources_count", &[name, "} 1"]);
     case.repo.server.switch_off();
     case.refresh();
     let page = series(&plumb, "argocd_appset_info", &[r#"name="fleet""#, "ApplicationSetUpToDate"]);
     let failures =
         page.lines().find(|line| line.starts_with("argocd_git_lsremote_fail_total") && line.contains(&case.repo.url));
     assert!(failures.is_some_and(|line| !line.ends_with(" 0")), "{page}");
+    assert_mentions(&page, &["\nprocess_cpu_seconds_total ", "\nprocess_start_time_seconds ", "\nworkqueue_depth{"]);
 
     let dashboard: Value = serde_json::from_str(include_str!("../../../../../deploy/grafana-dashboard.json")).unwrap();
     for panel in items(&dashboard["panels"]) {

@@ -1,0 +1,33 @@
+//! The series of what Plumb asks of others, and of what it is asked.
+
+use source::metrics::Asked;
+
+use super::page::Page;
+
+const FAILURES: [(&str, Asked); 7] = [
+    ("argocd_git_lsremote_fail", Asked::Refs),
+    ("argocd_git_fetch_fail", Asked::Fetch),
+    ("argocd_oci_test_repo_fail", Asked::Ping),
+    ("argocd_oci_get_tags_fail", Asked::Tags),
+    ("argocd_oci_resolve_revision_fail", Asked::Digest),
+    ("argocd_oci_digest_metadata_fail", Asked::Manifest),
+    ("argocd_oci_extract_fail", Asked::Blob),
+];
+
+pub fn report(page: &mut Page, services: &api::Services) {
+    let (sources, kubernetes, api) = (&services.sources.metrics, &cluster::METRICS, &api::METRICS);
+    for (name, requests) in [("argocd_git_request", &sources.git), ("argocd_oci_request", &sources.oci)] {
+        page.add(name, "Requests to repositories", requests.count.clone());
+        page.add(&format!("{name}_duration_seconds"), "How long they took", requests.seconds.clone());
+    }
+    for (name, asked) in FAILURES {
+        page.add(name, "Requests to repositories that failed", sources.failures(asked).clone());
+    }
+    page.add("argocd_app_k8s_request", "Requests to Kubernetes, by kind", kubernetes.requests.clone());
+    page.add("argocd_kubectl_requests", "Requests to Kubernetes, by host", kubernetes.answers.clone());
+    page.add("argocd_kubectl_request_duration_seconds", "How long they took", kubernetes.seconds.clone());
+    page.add("argocd_cluster_events", "Changes that the live cache was told of", kubernetes.events.clone());
+    page.add("argocd_notifications_deliveries", "Notifications that were sent or failed", notify::DELIVERIES.clone());
+    page.add("grpc_server_handled", "Calls of the API", api.calls.clone());
+    page.add("argocd_login_request", "Logins with a password", api.logins.clone());
+}
