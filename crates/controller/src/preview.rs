@@ -1,17 +1,19 @@
 //! Diffs and dry runs. They work from a `Scope`, which has no writer, and their results are redacted.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use engine::diff::{self, Verdict};
+use engine::health::{Part, aggregate};
 use engine::options::SyncOptions;
 use engine::sync::{Action, Outcome, Plan, Progress, Pruning, Rejection, Verb, Work};
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use manifest::{Key, Object, redact};
 use model::{
-    Application, Condition, HookType, Operation, OperationPhase, OperationState, Source, SourceType, Stored, Time,
-    each_revision,
+    Application, Condition, HealthStatus, HookType, Operation, OperationPhase, OperationState, Source, SourceType,
+    Stored, Time, each_revision,
 };
 use source::{Cache, Local, Pin};
 
@@ -25,6 +27,7 @@ use crate::lane::Urgency;
 use crate::operation::{Run, sources_of};
 use crate::preflight::{self, Forecast, Preflight};
 use crate::releases::{self, Releases};
+use crate::report;
 use crate::scope::Scope;
 use crate::{Controller, Problem};
 
@@ -54,6 +57,9 @@ pub struct Inspection {
     pub source_types: Vec<SourceType>,
     pub objects: Vec<Inspected>,
     pub warnings: Vec<Condition>,
+    /// As a pass would report it, and that of each live object that has one. A render alone gives neither.
+    pub health: HealthStatus,
+    pub object_health: BTreeMap<Key, HealthStatus>,
 }
 
 pub struct Inspected {
@@ -137,7 +143,8 @@ impl Controller {
             redact::objects(object.desired.iter_mut().chain(&mut object.live), masked);
             object.verdict = object.verdict.take().map(|verdict| verdict.redacted(masked));
         }
-        Ok(Inspection { objects, ..Inspection::of(&target) })
+        let (health, object_health) = health_of(scope, &objects);
+        Ok(Inspection { objects, health, object_health, ..Inspection::of(&target) })
     }
 
     /// The desired objects alone, with no look at live ones.
@@ -276,7 +283,15 @@ impl Inspection {
     fn of(target: &Target) -> Self {
         let Desired { fingerprint, source_types, warnings, .. } = &*target.desired;
         let (output, source_types, warnings) = (fingerprint.output.clone(), source_types.clone(), warnings.clone());
-        Self { pins: target.pins.clone(), output, source_types, objects: Vec::new(), warnings }
+        Self {
+            pins: target.pins.clone(),
+            output,
+            source_types,
+            objects: Vec::new(),
+            warnings,
+            health: HealthStatus::Unknown,
+            object_health: BTreeMap::new(),
+        }
     }
 }
 
@@ -289,6 +304,14 @@ impl Inspected {
         let check = Check::NotChecked("it was only rendered".into());
         Self { key, version, origin, wave, change, check, desired: Some(wanted.object()), live: None, verdict: None }
     }
+}
+
+fn health_of(scope: &Scope, objects: &[Inspected]) -> (HealthStatus, BTreeMap<Key, HealthStatus>) {
+    let counted = objects.iter().filter(|object| !matches!(object.change, Change::Hook(_)));
+    let entries: Vec<_> = counted.map(|object| object.live.as_ref().and(scope.live.entry(&object.key))).collect();
+    let parts = entries.iter().map(|entry| entry.as_ref().map_or(Part::Absent, |entry| report::part(scope, entry)));
+    let each = entries.iter().flatten().filter_map(|entry| Some(((*entry.key).clone(), entry.health()?.status)));
+    (aggregate(parts), each.collect())
 }
 
 async fn inspect(scope: &Scope, desired: &Desired, wanted: &Wanted) -> Result<Inspected, Problem> {

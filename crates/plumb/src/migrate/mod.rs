@@ -1,7 +1,9 @@
 //! `plumb migrate`: looking before taking over from Argo CD, and tidying up before handing back.
 
+mod applications;
 mod back;
 mod check;
+mod sets;
 
 use std::process::ExitCode;
 
@@ -9,7 +11,7 @@ use crate::home::block_on;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Compare every application beside a running Argo CD, and write nothing
+    /// Compare every application and ApplicationSet beside a running Argo CD, and write nothing
     #[command(after_help = "Exits with 1 if a verdict differs or a setting would not be honoured.")]
     Check(check::Args),
     /// List what Argo CD would ignore, and clear Plumb's conditions

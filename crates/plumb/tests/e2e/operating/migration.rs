@@ -1,6 +1,6 @@
 //! Trying Plumb beside Argo CD, taking over, and handing back.
 
-use testkit::objects::{Vary, config_map, items, object, workload};
+use testkit::objects::{Vary, config_map, deployment, items, object, workload};
 use testkit::{Case, Plumb, Value, json, wait_eq};
 
 use super::{assert_mentions, command};
@@ -36,7 +36,16 @@ fn a_check_compares_verdicts_lists_settings_and_writes_nothing() {
         case.deploy(json!({"a.yaml": config_map("a", "1")}), json!({}));
         case.settles();
     }
+    let ailing = Case::on(&plumb);
+    ailing.deploy(json!({"web.yaml": deployment("web", "held")}), json!({}));
+    ailing.reaches("Synced", "Progressing");
     let (case, user) = (rendered_differently(&plumb), plumb.plane.superuser());
+    let healthy = json!({"status": "Healthy"});
+    let resources = [ailing.app()["status"]["resources"][0].take().with(json!({"health": healthy}))];
+    ailing.edit_app(json!({"status": {"health": healthy, "resources": resources}}));
+    let template = json!({"metadata": {"name": "{{name}}"}, "spec": agreed.manifest(json!({}))["spec"]});
+    let spec = json!({"generators": [{"list": {"elements": [{"name": "new"}]}}], "template": template});
+    plumb.objects("ApplicationSet").create(&object("ApplicationSet", "fleet", json!({"spec": spec})));
     drifted.set_value("a", "2");
     // Argo CD has not seen this commit, so it does not count.
     agreed.repo.commit(json!({"a.yaml": config_map("a", "2")}));
@@ -52,10 +61,17 @@ fn a_check_compares_verdicts_lists_settings_and_writes_nothing() {
     assert_mentions(
         &out,
         &[
-            &format!("same     {home}/{}: Synced", agreed.name),
-            &format!("differs  {home}/{}: Argo CD says Synced, and Plumb OutOfSync", drifted.name),
+            &format!("same     {home}/{}: Synced and Healthy", agreed.name),
+            &format!("differs  {home}/{}: Argo CD says Synced and Healthy; Plumb says OutOfSync and", drifted.name),
+            &format!("ConfigMap {}/a: Argo CD finds it in sync; Plumb wants to apply it", drifted.namespace),
+            "auto-sync is off, so this waits for a sync by hand",
+            &format!("{}: Argo CD says Synced and Healthy; Plumb says Synced and Progressing", ailing.name),
+            &format!("{}/web: Argo CD finds it Healthy; Plumb finds it Progressing", ailing.namespace),
+            &format!("differs  the set {home}/fleet\n           would create {home}/new"),
+            "Applications: 1 same, 3 different, 1 failed. Sets: 0 same, 1 different, 0 failed.",
             &format!("would update ConfigMap {}/a: ", drifted.namespace),
-            &format!("differs  {home}/{}: Argo CD says OutOfSync, and Plumb OutOfSync", case.name),
+            &format!("differs  {home}/{}: both say OutOfSync and Healthy, but not of the same objects", case.name),
+            &format!("ConfigMap {}/theirs: Argo CD finds it in sync; Plumb finds it left over", case.namespace),
             &format!("would prune ConfigMap {}/stale", case.namespace),
             &format!("would not prune ConfigMap {}/theirs: held: Argo CD still wanted it", case.namespace),
             &format!("failed   {home}/{}: the application's project, absent, does not exist", broken.name),
