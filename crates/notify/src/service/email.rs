@@ -7,12 +7,12 @@ use gotemplate::Fallible;
 use lettre::message::Mailboxes;
 use lettre::message::header::ContentType;
 use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Tls, TlsParameters};
+use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use serde::Deserialize;
 
-use super::number;
 use super::retry::{Failure, Retry, TIMEOUT};
+use super::{Http, number};
 use crate::message::Message;
 
 const IMPLICIT_TLS_PORT: u16 = 465;
@@ -34,8 +34,12 @@ pub struct Email {
 }
 
 impl Email {
-    pub async fn send(&self, message: &Message, recipients: &str) -> Fallible<()> {
-        let (letter, transport) = (self.letter(message, recipients)?, self.transport()?);
+    pub async fn send(&self, http: &Http, message: &Message, recipients: &str) -> Fallible<()> {
+        self.post(self.letter(message, recipients)?, self.tls(http)?).await
+    }
+
+    async fn post(&self, letter: lettre::Message, tls: Tls) -> Fallible<()> {
+        let transport = self.transport(tls);
         let attempt = || async {
             let problem = |cause: &dyn std::fmt::Display| format!("cannot send mail through {}: {cause}", self.host);
             match tokio::time::timeout(TIMEOUT, transport.send(letter.clone())).await {
@@ -59,21 +63,22 @@ impl Email {
             .map_err(|error| error.to_string())
     }
 
-    fn transport(&self) -> Fallible<AsyncSmtpTransport<Tokio1Executor>> {
-        let builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&self.host).port(self.port);
-        let builder = builder.tls(self.tls()?);
-        Ok(match self.user() {
+    fn transport(&self, tls: Tls) -> AsyncSmtpTransport<Tokio1Executor> {
+        let builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&self.host).port(self.port).tls(tls);
+        match self.user() {
             Some(user) => builder.credentials(Credentials::new(user.into(), self.password.clone().unwrap_or_default())),
             None => builder,
         }
-        .build())
+        .build()
     }
 
     /// A password leaves this machine only over TLS.
-    fn tls(&self) -> Fallible<Tls> {
+    fn tls(&self, http: &Http) -> Fallible<Tls> {
         let parameters =
             TlsParameters::builder(self.host.clone()).dangerous_accept_invalid_certs(self.insecure_skip_verify);
-        let parameters = parameters.build().map_err(|error| format!("cannot set up TLS for {}: {error}", self.host))?;
+        let trusted = Certificate::from_pem(http.authorities(&self.host));
+        let parameters = trusted.and_then(|trusted| parameters.add_root_certificate(trusted).build());
+        let parameters = parameters.map_err(|error| format!("cannot set up TLS for {}: {error}", self.host))?;
         let is_local = self.host == "localhost" || self.host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         Ok(match self.port {
             IMPLICIT_TLS_PORT => Tls::Wrapper(parameters),
@@ -88,21 +93,4 @@ impl Email {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_password_needs_tls_unless_the_server_is_local() {
-        testkit::install_provider();
-        let tls = |host, port, username| {
-            let settings = json!({ "host": host, "port": port, "from": "a@b.test", "username": username });
-            serde_json::from_value::<Email>(settings).unwrap().tls().unwrap()
-        };
-        assert!(matches!(tls("mail.test", 587, "me"), Tls::Required(_)));
-        assert!(matches!(tls("mail.test", 465, "me"), Tls::Wrapper(_)));
-        assert!(matches!(tls("mail.test", 25, ""), Tls::Opportunistic(_)));
-        assert!(matches!(tls("127.0.0.1", 25, "me"), Tls::Opportunistic(_)));
-    }
-}
+mod tests;

@@ -37,6 +37,11 @@ impl Http {
         Self { certificates, ..Self::default() }
     }
 
+    /// In PEM.
+    pub(super) fn authorities(&self, host: &str) -> &[u8] {
+        self.certificates.get(host).map_or(&[], String::as_bytes)
+    }
+
     /// The reply as JSON, or null if it is anything else.
     pub(super) async fn send(
         &self,
@@ -72,7 +77,7 @@ impl Http {
         if let Some(client) = self.clients.lock().get(&key) {
             return Ok(client.clone());
         }
-        let authorities = Certificate::from_pem_bundle(self.certificates.get(host).map_or(&[], String::as_bytes))?;
+        let authorities = Certificate::from_pem_bundle(self.authorities(host))?;
         // A redirect would carry the service's headers to wherever it points.
         let client = (Client::builder().redirect(redirect::Policy::none()).timeout(TIMEOUT).user_agent("plumb"))
             .tls_certs_merge(authorities)

@@ -67,7 +67,7 @@ impl Service {
         match self {
             Self::Webhook(webhook) => webhook.send(http, message).await,
             Self::Slack(slack) => slack.send(http, message, recipient).await,
-            Self::Email(email) => email.send(message, recipient).await,
+            Self::Email(email) => email.send(http, message, recipient).await,
             Self::Teams(teams, card) => teams.send(http, *card, message, recipient).await,
             Self::GitHub(github) => github.send(http, message).await,
         }

@@ -1,7 +1,6 @@
 //! Each service against a mock of its protocol, on loopback.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
@@ -48,7 +47,7 @@ fn mock(statuses: &'static [u16], reply: Value) -> (WebServer, Arc<Mutex<Vec<Hea
     (WebServer::start(axum::Router::new().fallback(answer)), heard)
 }
 
-async fn send(config: &Config, service: &str, recipient: &str, templates: &[&str]) -> Fallible<()> {
+pub(super) async fn send(config: &Config, service: &str, recipient: &str, templates: &[&str]) -> Fallible<()> {
     let destination = Destination { service: service.into(), recipient: recipient.into() };
     let templates = templates.iter().map(|name| name.to_string()).collect();
     let notice = Notice { key: String::new(), trigger: String::new(), destination, templates };
@@ -217,45 +216,4 @@ async fn github_sets_a_status_on_the_synced_commit_and_reuses_its_token() {
     assert_eq!(heard[1].headers["authorization"], "Bearer installed");
     assert_eq!(heard[1].json(), json!({ "state": "success", "context": "plumb/web", "description": "é".repeat(140) }));
     assert_eq!(heard[2].json()["state"], "failure");
-}
-
-/// Turns the first connection away, and returns all that the second says up to the end of its letter.
-fn mail_server(listener: std::net::TcpListener) -> String {
-    listener.accept().unwrap().0.write_all(b"421 busy\r\n").unwrap();
-    let (mut stream, _) = listener.accept().unwrap();
-    stream.write_all(b"220 ready\r\n").unwrap();
-    let mut transcript = String::new();
-    for line in BufReader::new(stream.try_clone().unwrap()).lines().map_while(Result::ok) {
-        let answer = match line.split(' ').next().unwrap() {
-            "." => "250 taken\r\n",
-            _ if transcript.contains("DATA\n") => "",
-            "EHLO" => "250-mock\r\n250 AUTH PLAIN\r\n",
-            "AUTH" => "235 welcome\r\n",
-            "DATA" => "354 go on\r\n",
-            _ => "250 fine\r\n",
-        };
-        stream.write_all(answer.as_bytes()).unwrap();
-        if line == "." {
-            break;
-        }
-        transcript += &(line + "\n");
-    }
-    transcript
-}
-
-#[tokio::test]
-async fn email_signs_in_tries_again_and_keeps_a_subject_to_its_own_header() {
-    testkit::install_provider();
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    let server = std::thread::spawn(|| mail_server(listener));
-    let data = json!({
-        "service.email": format!("{{host: 127.0.0.1, port: {port}, from: cd@a.test, username: me, password: $pw, retryWaitMin: 1ms}}"),
-        "template.t": { "message": "body of {{ .app.metadata.name }}", "email": { "subject": "Hi\nBcc: x@c.test" } },
-    });
-    send(&config(data, &[("pw", "pw")]), "email", "one@b.test, two@b.test", &["t"]).await.unwrap();
-    let transcript = server.join().unwrap();
-    for line in ["AUTH PLAIN AG1lAHB3", "RCPT TO:<two@b.test>", "Subject: Hi Bcc: x@c.test", "body of web"] {
-        assert!(transcript.lines().any(|heard| heard == line), "{line} in {transcript}");
-    }
 }
