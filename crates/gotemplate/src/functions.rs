@@ -119,7 +119,7 @@ macro_rules! callable {
     )*};
 }
 
-callable!(()(A)(A, B)(A, B, C)(A, B, C, D));
+callable!(()(A)(A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(A, B, C, D, E, G));
 
 pub trait Outcome {
     fn into_result(self) -> Fallible<Value>;

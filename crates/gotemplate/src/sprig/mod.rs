@@ -1,6 +1,7 @@
-//! Sprig 3, less what reads the environment or the network, and less keys, certificates and passwords.
+//! Sprig 3, less what reads the environment or the network.
 
 mod case;
+mod crypto;
 mod dates;
 mod encoding;
 mod lists;
@@ -22,6 +23,7 @@ const MUST: &str = "append push prepend first rest last initial reverse uniq wit
 
 pub fn register(f: &mut Functions) {
     case::register(f);
+    crypto::register(f);
     dates::register(f);
     encoding::register(f);
     lists::register(f);

@@ -6,6 +6,7 @@ use crate::limits::check_text;
 use crate::{Fallible, Functions, Map, Rest, Text, Value};
 
 pub fn register(f: &mut Functions) {
+    f.add("hello", || "Hello!");
     f.add("toString", |value: Value| value.to_string());
     f.add("trim", |text: Text| text.trim().to_owned());
     f.add("trimAll", |unwanted: Text, text: Text| text.trim_matches(|c| unwanted.contains(c)).to_owned());

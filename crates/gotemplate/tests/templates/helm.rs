@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::render;
 
-fn data() -> Value {
+pub fn data() -> Value {
     json!({
         "name": "Web_UI", "empty": "", "null": null, "yes": true, "no": false,
         "three": 3, "half": 0.5, "million": 1_000_000, "zero": 0,

@@ -22,6 +22,7 @@ fn a_runaway_template_names_the_limit_that_it_met() {
         (r#"{{ $s := repeat 100000 "a" }}{{ replace "a" $s $s }}"#, "MiB"),
         (r#"{{ $s := repeat 100000 "a" }}{{ regexReplaceAll "a" $s $s }}"#, "MiB"),
         (r#"{{ range 9000 }}{{ repeat 1000 "a" }}{{ end }}"#, "MiB"),
+        (r#"{{ range 9000 }}{{ genCA "a" 1 }}{{ end }}"#, "steps"),
         (r#"{{ printf "%999999999d" 1 }}"#, "limit"),
         (r#"{{ $d := dict }}{{ set $d "me" (list $d) }}"#, "itself"),
         (r#"{{ $d := dict }}{{ merge $d (dict "me" $d) }}"#, "itself"),
@@ -36,20 +37,4 @@ fn a_long_chain_of_maps_is_freed_without_recursion() {
     let source = r#"{{ $end := . }}{{ range 30000 }}{{ $next := dict }}{{ $_ := set $end "k" $next }}
         {{- $end = $next }}{{ end }}{{ len . }}"#;
     assert_eq!(render(source, &json!({}), MissingKey::Error).unwrap(), "1");
-}
-
-#[test]
-fn no_mangled_template_panics() {
-    let mut random = fastrand::Rng::with_seed(6);
-    let lines: Vec<_> = include_str!("expressions.txt").lines().filter(|line| line.starts_with("{{")).collect();
-    let pieces = ["-", "é", "\"", "(", ")", "{{", "}}", "$", ".", " -1 ", " 0 ", " nil ", " \"é\" ", "|", "%", "\\"];
-    let mut rendered = 0;
-    for _ in 0..10_000 {
-        let mut source = lines[random.usize(..lines.len())].to_owned();
-        let at = source.floor_char_boundary(random.usize(..source.len()));
-        let end = source.ceil_char_boundary(at + random.usize(..3));
-        source.replace_range(at..end, pieces[random.usize(..pieces.len())]);
-        rendered += usize::from(render(&source, &json!({ "name": "é" }), MissingKey::Invalid).is_ok());
-    }
-    assert!(rendered > 1000, "only {rendered} got past the parser");
 }

@@ -1,4 +1,6 @@
+mod crypto;
 mod embedding;
+mod fuzzing;
 mod helm;
 mod limits;
 
