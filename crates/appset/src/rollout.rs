@@ -223,6 +223,9 @@ fn state(app: &Application, earlier: Option<&RolloutStatus>, now: Time) -> State
         if is_due { State::Busy } else { State::Progressing("it is syncing") }
     } else if app.metadata.is_deleting() || !is_compared(app) {
         State::Unsettled
+    } else if rolled_back {
+        // It keeps its place in the step, or the next application would get the same release.
+        State::Progressing("its release was rolled back")
     } else if app.status.sync.status == SyncStatus::Synced && !failed {
         if app.status.health.status == HealthStatus::Healthy {
             State::Healthy
@@ -237,8 +240,6 @@ fn state(app: &Application, earlier: Option<&RolloutStatus>, now: Time) -> State
         })
     } else if app.pause(now).is_some() {
         State::Held("it is paused")
-    } else if rolled_back {
-        State::Held("this release was rolled back")
     } else {
         State::Due
     }

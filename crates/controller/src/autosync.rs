@@ -8,11 +8,10 @@ use engine::sync::{Pruning, Stage, Waiting};
 use manifest::Key;
 use model::names::condition;
 use model::{
-    Application, HookType, Id, Initiator, Operation, OperationPhase, Stored, SyncOperation, SyncResource, Time,
-    each_revision,
+    Application, HookType, Initiator, Operation, OperationPhase, SyncOperation, SyncResource, Time, each_revision,
 };
-use store::Event;
 
+use crate::children::edited_children;
 use crate::compare::Comparison;
 use crate::desired::{Desired, Fingerprint, Target};
 use crate::draft::Draft;
@@ -114,6 +113,7 @@ impl Worker {
         let last = pass.draft.status.operation_state.clone();
         let (keys, attempt) = match decide(&Situation {
             policy,
+            patience: pass.scope.config.patience,
             novelty: novelty(&pass.draft, desired),
             differing: &differing,
             prunable: &prunable,
@@ -147,6 +147,7 @@ impl Worker {
         if let Some(obstacle) = pass.window_in_the_way(Trigger::Automated).or(dependency) {
             return pass.refuse(condition::WAITING, format!("auto-sync waits: {obstacle}"));
         }
+        pass.notes.undone = if keys.is_empty() { edited_children(&pass.scope, comparison).await } else { keys.clone() };
         let resource = |Key { group, kind, namespace, name }| SyncResource { group, kind, namespace, name };
         let mut sync = SyncOperation {
             resources: keys.into_iter().map(resource).collect(),
@@ -162,20 +163,6 @@ impl Worker {
         }
         let initiated_by = Initiator { automated: true, ..Initiator::default() };
         Some(Operation { sync: Some(sync), initiated_by, info: Vec::new(), retry: engine::sync::automated_retry(&app) })
-    }
-
-    /// Tells each Application that a self-heal is about to change back who does so, and how to stop that.
-    pub(crate) fn warn_children(&self, pass: &Pass, sync: &SyncOperation) {
-        let children = sync.resources.iter().filter(|of| of.group == model::GROUP && of.kind == Application::KIND);
-        for child in children.filter(|_| pass.scope.cluster.is_in_cluster()) {
-            if let Some(app) = self.controller.store.get::<Application>(&Id::new(&child.namespace, &child.name)) {
-                let (parent, child) = (&pass.scope.app.metadata.name, &child.name);
-                let message = format!(
-                    "the application {parent} undoes a change to this one; make the change in its source, or hold auto-sync with: plumb app pause {child}"
-                );
-                self.record(app, Event::warning("ChangeUndone", message));
-            }
-        }
     }
 }
 

@@ -38,7 +38,9 @@ impl Worker {
             Ok((comparison, roots)) => {
                 pass.notes.retry |= comparison.is_provisional();
                 pass.notes.conditions.extend(report::warnings(&self.controller.store, &pass.scope, &comparison));
-                pass.notes.conditions.extend(pass.scope.orphan_warning(&roots));
+                let orphans = pass.scope.policy.monitors_orphans().then(|| pass.scope.orphans(&roots));
+                self.controller.metrics.set_orphans(&self.id, orphans.as_ref().map(Vec::len));
+                pass.notes.conditions.extend(orphans.and_then(|orphans| pass.scope.orphan_warning(&orphans)));
                 let unserved = comparison.standings.values().any(|standing| matches!(standing, Standing::Unserved));
                 self.kinds_interest = unserved
                     .then(|| self.controller.apps.interest(&self.id, &pass.scope.cluster.server, [&topic::kinds()]));
@@ -53,6 +55,7 @@ impl Worker {
         };
         self.cell.published.lock().roots =
             Some((pass.scope.cluster.server.clone(), roots.iter().map(|root| root.key.clone()).collect()));
+        pass.report_held_release();
         if let Some(pause) = app.pause(now) {
             pause.until.inspect(|until| pass.wake_at(until.timestamp()));
             pass.notes.conditions.push(Condition::new(condition::WAITING, pause.to_string()));

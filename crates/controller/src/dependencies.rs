@@ -44,7 +44,9 @@ fn cycle(store: &Store, start: &Application, from: &Application, seen: &mut BTre
 /// Whether a stored status says Synced and Healthy, with no sync or refresh pending.
 pub(crate) fn is_green(app: &Application) -> bool {
     let idle = app.operation.is_none() && app.metadata.annotation(names::REFRESH).is_none();
-    idle && app.status.sync.status == SyncStatus::Synced && app.status.health.status == HealthStatus::Healthy
+    // A release whose hook failed is rolled back to objects that may all be Synced.
+    let held = app.status.conditions.iter().any(|condition| condition.kind == names::condition::ROLLED_BACK);
+    idle && !held && app.status.sync.status == SyncStatus::Synced && app.status.health.status == HealthStatus::Healthy
 }
 
 /// A dependency's green status counts only if it has looked at its repository since the release was first seen.

@@ -14,9 +14,9 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
 
 use crate::apps::Ask;
+use crate::children::failing;
 use crate::dependencies::{dependencies, is_green};
 use crate::lane::Urgency;
-use crate::report::failing;
 use crate::worker::{Events, Worker};
 use crate::{Config, Controller};
 
@@ -55,10 +55,13 @@ impl Controller {
                 self.store.record::<Application>(&app, event).await;
             }
         };
+        let upkeep = self.upkeep(replicas.clone());
         let dispatcher =
             Dispatcher { controller: self.clone(), events, tasks: HashMap::new(), reconfigured: reconfigured.clone() };
         self.stop
-            .run_until_cancelled(async { tokio::join!(dispatcher.run(replicas), record, self.poll(&reconfigured)) })
+            .run_until_cancelled(async {
+                tokio::join!(dispatcher.run(replicas), record, self.poll(&reconfigured), upkeep)
+            })
             .await;
     }
 
@@ -147,7 +150,7 @@ impl Dispatcher {
         if (old.poll, old.jitter) != (config.poll, config.jitter) {
             self.reconfigured.notify_one();
         }
-        controller.drop_unregistered_connections();
+        controller.drop_unused_connections();
     }
 
     fn application_changed(&mut self, Delta { id, old, new }: &Delta<Application>) {

@@ -6,6 +6,7 @@
 
 mod apps;
 mod autosync;
+mod children;
 mod compare;
 mod conclude;
 mod config;
@@ -36,6 +37,7 @@ mod scope;
 mod takeover;
 mod teardown;
 mod tree;
+mod upkeep;
 mod worker;
 
 use std::sync::{Arc, OnceLock};
@@ -114,6 +116,11 @@ impl Controller {
     /// How many applications wait for their turn, for each cluster's URL.
     pub fn queue_depths(&self) -> Vec<(String, usize)> {
         self.connections.all().into_iter().map(|(server, connection)| (server, connection.lane.waiting())).collect()
+    }
+
+    /// How many applications wait to be rendered, for each repository's URL as they spell it.
+    pub fn render_queue_depths(&self) -> Vec<(String, usize)> {
+        self.render_lanes.waiting()
     }
 
     /// Resolves anew the revisions of the applications with such a source. Returns how many there are.

@@ -289,9 +289,7 @@ impl Worker {
             let user = Some(by.username.clone()).filter(|name| !name.is_empty());
             let message = format!("Initiated {how}{partial}sync to '{}'", revisions_of(state));
             self.record(pass.draft.stored.clone(), Event { user, ..Event::normal("OperationStarted", message) });
-            if by.automated && !run.is_full() {
-                self.warn_children(pass, &run.sync());
-            }
+            self.warn_children(pass);
         }
     }
 

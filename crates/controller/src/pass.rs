@@ -43,6 +43,8 @@ pub(crate) struct Notes {
     pub wake: Option<Timestamp>,
     /// Something failed that may work soon.
     pub retry: bool,
+    /// What the automated sync that starts now changes back.
+    pub undone: Vec<manifest::Key>,
 }
 
 impl Notes {

@@ -10,11 +10,11 @@ use engine::sync::{Extra, Pruning, Rejection};
 use manifest::Key;
 use model::names::condition;
 use model::{
-    Application, ApplicationStatus, ComparedTo, Condition, HealthStatus, Id, ResourceStatus, Stored, Summary,
-    SyncStatus, Time,
+    Application, ApplicationStatus, ComparedTo, Condition, HealthStatus, ResourceStatus, Summary, SyncStatus, Time,
 };
 use store::Store;
 
+use crate::children::failing_child;
 use crate::compare::{Comparison, Standing};
 use crate::desired::Target;
 use crate::scope::Scope;
@@ -139,7 +139,7 @@ fn set_sync(status: &mut ApplicationStatus, app: &Application, verdict: SyncStat
     status.sync = model::Comparison { status: verdict, revision, revisions, compared_to };
 }
 
-fn part(scope: &Scope, entry: &Entry) -> Part {
+pub(crate) fn part(scope: &Scope, entry: &Entry) -> Part {
     match entry.health().filter(|health| health.status != HealthStatus::Healthy && !scope.is_self(&entry.key)) {
         // Only now is it worth parsing the object for annotations that say its health does not count.
         Some(health) => Part::of(None, entry.object().as_ref(), Some(health)),
@@ -209,27 +209,6 @@ pub(crate) fn warnings(store: &Store, scope: &Scope, comparison: &Comparison) ->
         ),
     ];
     comparison.desired.warnings.iter().cloned().chain(found.into_iter().flatten()).collect()
-}
-
-fn failing_child(store: &Store, scope: &Scope, key: &Key) -> Option<String> {
-    let is_child = key.is(model::GROUP, Application::KIND) && scope.cluster.is_in_cluster() && !scope.is_self(key);
-    let child = is_child.then(|| store.get::<Application>(&Id::new(&key.namespace, &key.name)))??;
-    Some(format!("{} ({})", key.name, failing(&child)?))
-}
-
-/// How an application fails, in a word or two.
-pub(crate) fn failing(app: &Application) -> Option<&str> {
-    let status = &app.status;
-    let sync_failed = status.sync.status != SyncStatus::Synced
-        && status.operation_state.as_ref().is_some_and(|state| state.phase.is_failure());
-    let error =
-        status.conditions.iter().find(|condition| condition.is_error()).map(|condition| condition.kind.as_str());
-    let below = status.conditions.iter().any(|condition| condition.kind == condition::FAILING_CHILDREN);
-    (status.health.status == HealthStatus::Degraded)
-        .then_some("Degraded")
-        .or(error)
-        .or(sync_failed.then_some("sync failed"))
-        .or(below.then_some("has failing children"))
 }
 
 /// Dates what changed, and leaves the times of the rest.

@@ -69,7 +69,8 @@ pub async fn rows(run: &Run<'_>, generator: &GitGenerator) -> Result<Vec<Row>> {
             check_size(rows.len())?;
         }
     } else {
-        let is_hidden = |path: &str| path.split('/').any(|part| part.starts_with('.'));
+        let is_hidden =
+            |path: &str| !run.options.hidden_directories && path.split('/').any(|part| part.starts_with('.'));
         let folders = listing.folders().await.map_err(Error::new)?;
         let row = |path: &String| with_path(Row::new(format!("the directory {path}")), run.dialect, prefix, path, None);
         rows.extend(folders.iter().filter(|path| patterns.take(path) && !is_hidden(path)).map(row));

@@ -103,6 +103,17 @@ fn a_paused_application_is_not_synced_and_holds_the_later_steps() {
 }
 
 #[test]
+fn a_release_that_was_rolled_back_goes_no_further() {
+    // Where only a hook failed, the objects are Synced.
+    for rolled_back in ["dev1 B OutOfSync Healthy", "dev1 B Synced Healthy"] {
+        let mut live = [rolled_back, "dev2 B OutOfSync Healthy", "prod B OutOfSync Healthy"].map(member);
+        live[0].status.conditions.push(model::Condition::new(names::condition::ROLLED_BACK, ""));
+        let rollout = step(&rolling(json!(1)), &live, &[]);
+        assert_eq!((&*listed(&rollout.sync), &*rollout.statuses["dev1"].message), ("", "its release was rolled back"));
+    }
+}
+
+#[test]
 fn an_application_gets_one_sync_for_each_revision() {
     let mut set = rolling(Value::Null);
     let mut rollout = step(&set, &[member("dev B OutOfSync Healthy")], &[]);

@@ -27,6 +27,8 @@ fn directories_match_level_by_level_and_an_exclusion_wins() {
     assert_eq!(rig.rows(prefixed, "{{ .p.path.path }} {{ .values.v }}").unwrap(), ["apps/Web_UI Web_UI"]);
     assert_eq!(rig.rows(git(&repo, "directories", &["*"]), "{{path}}").unwrap(), ["apps", "top"]);
     assert_eq!(rig.rows(git(&repo, "directories", &["apps/[^o]*/**"]), "{{path}}").unwrap(), ["apps/Web_UI/deep"]);
+    rig.add_config_map("argocd-cmd-params-cm", json!({ "reposerver.include.hidden.directories": "true" }));
+    assert_eq!(rig.rows(git(&repo, "directories", &["apps/*n"]), "{{path}}").unwrap(), ["apps/.hidden"]);
 }
 
 #[test]

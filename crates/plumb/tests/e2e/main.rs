@@ -8,6 +8,7 @@ mod clusters;
 mod commands;
 mod deletion;
 mod differences;
+mod fleets;
 mod health_command;
 mod hooks;
 mod ignoring;

@@ -1,6 +1,6 @@
 //! Progressive sync.
 
-use testkit::objects::{config_map, deployment, items};
+use testkit::objects::{config_map, deployment, items, pod};
 use testkit::{Case, Value, json, stays, wait_eq};
 
 use super::{Fleet, member, set};
@@ -54,6 +54,25 @@ fn a_paused_application_keeps_its_hot_fix_until_it_is_resumed() {
     stays(|| prod.value("a"), "hotfix");
     prod.edit_app(json!({"metadata": {"annotations": {"plumb.cd/paused": null}}}));
     wait_eq(|| prod.value("a"), "2");
+}
+
+#[test]
+fn a_release_that_an_earlier_step_rolls_back_never_reaches_the_later_one() {
+    let (case, dev, prod) = start();
+    let metadata = json!({"annotations": {"plumb.cd/rollback": "on-failure"}});
+    case.plumb.objects("ApplicationSet").patch(&case.name, json!({"spec": {"template": {"metadata": metadata}}}));
+    dev.until("the annotation", |app| app["metadata"]["annotations"]["plumb.cd/rollback"].is_string());
+    dev.refresh();
+    dev.push(json!({"dev/bad.yaml": pod("bad", "fail"), "prod/a.yaml": config_map("a", "2")}));
+    dev.told("PlumbRolledBackWarning", "was rolled back");
+    wait_eq(|| dev.live("Pod", "bad"), Value::Null);
+    prod.refresh();
+    dev.push(json!({"README": "unrelated"}));
+    wait_eq(|| message(&case, &dev), "its release was rolled back");
+    stays(|| (dev.live("Pod", "bad"), prod.value("a")), (Value::Null, "web:1".into()));
+    dev.push(json!({"dev/bad.yaml": null, "prod/a.yaml": config_map("a", "3")}));
+    prod.refresh();
+    wait_eq(|| prod.value("a"), "3");
 }
 
 #[test]
