@@ -1,4 +1,4 @@
-//! The keys of `argocd-cmd-params-cm` that shape the port. They are read once, at start.
+//! The keys of `argocd-cmd-params-cm` that the API goes by. They are read once, at start.
 
 use model::settings::Settings;
 use store::Store;
@@ -18,6 +18,8 @@ pub struct Options {
     pub root_path: String,
     /// What comes before every path as browsers see it, which differs behind a proxy that rewrites.
     pub base_path: String,
+    /// Whether a sync that is started through the API may have the option `Replace=true`.
+    pub allows_replace: bool,
 }
 
 impl Options {
@@ -38,6 +40,7 @@ impl Options {
             security: if insecure == Some(true) { Security::Plain } else { Security::Tls },
             root_path: path("server.rootpath").unwrap_or_default(),
             base_path: path("server.basehref").or(path("server.rootpath")).unwrap_or_default(),
+            allows_replace: parameters.flag("server.sync.replace.allowed").is_ok_and(|allowed| allowed != Some(false)),
         }
     }
 

@@ -55,6 +55,8 @@ pub struct Route {
     pub(crate) unknown: Unknown,
     /// In bytes, for each message of an upload.
     pub(crate) max_request: usize,
+    /// A key of `argocd-cm` that gives another limit, in MiB.
+    pub(crate) max_request_key: Option<&'static str>,
     pub(crate) handler: Handler,
 }
 
@@ -159,7 +161,18 @@ impl Routes {
         let effect = if reads { Effect::Reads } else { Effect::Writes };
         let max_request = if access == Access::Public { MAX_PUBLIC_REQUEST } else { MAX_REQUEST };
         let unknown = Unknown::Ignore;
-        self.routes.push_mut(Route { name, access, effect, shape, bindings, method, unknown, max_request, handler })
+        self.routes.push_mut(Route {
+            name,
+            access,
+            effect,
+            shape,
+            bindings,
+            method,
+            unknown,
+            max_request,
+            max_request_key: None,
+            handler,
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Route> {
@@ -203,6 +216,11 @@ impl Route {
 
     pub fn max_request(&mut self, bytes: usize) -> &mut Self {
         self.max_request = bytes;
+        self
+    }
+
+    pub fn max_request_from(&mut self, key: &'static str) -> &mut Self {
+        self.max_request_key = Some(key);
         self
     }
 

@@ -9,6 +9,7 @@ mod events;
 mod gpg_keys;
 mod insight;
 mod links;
+mod lists;
 mod notifications;
 mod openapi;
 mod overview;

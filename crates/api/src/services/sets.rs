@@ -5,11 +5,15 @@ use std::sync::Arc;
 use appset::Inputs;
 use futures::{Stream, StreamExt};
 use manifest::Write;
-use model::{AppProject, Application, ApplicationSet, LabelSelector, ObjectMeta, SetStatus, Stored, names};
+use model::{
+    AppProject, Application, ApplicationSet, Health, Id, LabelSelector, ObjectMeta, ResourceStatus, SetStatus, Stored,
+    names,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::events;
+use super::lists::List;
 use crate::call::{Call, Granted, Guarded, Wanted};
 use crate::rbac::{Action, Permission, Resource};
 use crate::route::{Access, Routes};
@@ -53,9 +57,10 @@ impl Query {
     }
 }
 
-async fn list(call: Call, query: Query) -> Result<Value> {
-    let wanted = query.filter()?;
-    Ok(json!({ "items": call.list::<ApplicationSet>().iter().filter(|set| wanted(set)).collect::<Vec<_>>() }))
+async fn list(call: Call, query: Query) -> Result<List<Arc<ApplicationSet>>> {
+    let (wanted, visible) = (query.filter()?, call.list::<ApplicationSet>());
+    let items = visible.iter().filter(|set| wanted(set)).map(|set| set.object.clone()).collect();
+    Ok(List::new(items, visible.iter().map(|set| &*set.metadata.resource_version)))
 }
 
 async fn watch(call: Call, query: Query) -> Result<impl Stream<Item = Result<Value>>> {
@@ -77,7 +82,6 @@ async fn tree(call: Call, wanted: Wanted) -> Result<Value> {
     });
     let node = |app: &Arc<Application>| {
         let mut node = json!(appset::resource_status(app));
-        (node["uid"], node["createdAt"]) = (json!(app.metadata.uid), json!(app.metadata.creation_timestamp));
         node["parentRefs"] = json!([parent]);
         node
     };
@@ -132,16 +136,24 @@ async fn applications(granted: &Granted, set: &ApplicationSet) -> Result<Vec<Arc
 
 async fn generate(call: Call, proposal: Proposal) -> Result<Value> {
     let (set, granted) = admit(&call, proposal.set)?;
-    Ok(json!({ "applications": applications(&granted, &set).await? }))
+    // An owner that does not exist would have Kubernetes delete an application that someone applies from this reply.
+    let unowned = |app: Arc<Application>| {
+        let mut app = Arc::unwrap_or_clone(app);
+        app.metadata.owner_references.clear();
+        app
+    };
+    Ok(json!({ "applications": applications(&granted, &set).await?.into_iter().map(unowned).collect::<Vec<_>>() }))
 }
 
 async fn create(call: Call, Proposal { set, upsert, dry_run }: Proposal) -> Result<Arc<ApplicationSet>> {
     let (mut set, granted) = admit(&call, set)?;
     let store = granted.store();
     if dry_run {
-        set.status.resources =
-            applications(&granted, &set).await?.iter().map(|app| appset::resource_status(app)).collect();
-        set.status.resources_count = set.status.resources.len() as i64;
+        let entry = |app: &Arc<Application>| {
+            let Id { namespace, name } = app.id();
+            ResourceStatus { namespace, name, health: Some(Health::default()), ..ResourceStatus::default() }
+        };
+        set.status.resources = applications(&granted, &set).await?.iter().map(entry).collect();
         return Ok(set.into());
     }
     let Some(stored) = store.fetch::<ApplicationSet>(&set.id()).await? else {

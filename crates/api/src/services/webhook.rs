@@ -15,7 +15,10 @@ use crate::{Error, Result};
 const MAX_BODY: usize = 50 << 20;
 
 pub fn routes(routes: &mut Routes) {
-    routes.http("POST /api/webhook", Access::Public, receive).max_request(MAX_BODY);
+    routes
+        .http("POST /api/webhook", Access::Public, receive)
+        .max_request(MAX_BODY)
+        .max_request_from("webhook.maxPayloadSizeMB");
 }
 
 async fn receive(call: Call, body: Bytes) -> Result<Response<Bytes>> {

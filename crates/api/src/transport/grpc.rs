@@ -84,7 +84,7 @@ async fn next_message(body: &mut Chunks, buffer: &mut BytesMut, route: &Route) -
             if compressed != 0 {
                 return Err(Error::unimplemented("Plumb does not read compressed gRPC messages"));
             } else if length > route.max_request {
-                return Err(too_large(route));
+                return Err(too_large(route.max_request));
             } else if buffer.len() >= PREFIX + length {
                 buffer.advance(PREFIX);
                 return Ok(Some(buffer.split_to(length)));

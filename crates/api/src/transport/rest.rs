@@ -33,14 +33,16 @@ const LARGE: usize = 1 << 20;
 static LARGE_UNSIGNED: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
 
 pub async fn answer(server: Arc<Server>, arrival: Arrival, path: &str, body: Chunks) -> Response {
-    respond(server, arrival, path, body).await.unwrap_or_else(|error| {
+    let found = ROUTES.rest(&arrival.head.method, path);
+    let is_stream = found.as_ref().is_ok_and(|found| found.route.shape == Shape::Stream);
+    async { respond(server, arrival, found?, body).await }.await.unwrap_or_else(|error| {
         let (code, status) = error.problem.codes();
-        whole(status, JSON, json!({ "error": error.message, "code": code, "message": error.message }).to_string())
+        let plain = || json!({ "error": error.message, "code": code, "message": error.message });
+        whole(status, JSON, if is_stream { stream_error(&error) } else { plain() }.to_string())
     })
 }
 
-async fn respond(server: Arc<Server>, mut arrival: Arrival, path: &str, body: Chunks) -> Result<Response> {
-    let found = ROUTES.rest(&arrival.head.method, path)?;
+async fn respond(server: Arc<Server>, mut arrival: Arrival, found: Found<'static>, body: Chunks) -> Result<Response> {
     let route = found.route;
     let query = url::form_urlencoded::parse(arrival.head.uri.query().unwrap_or_default().as_bytes());
     let mut query: Vec<_> = query.into_owned().collect();
@@ -80,14 +82,16 @@ fn require_json(call: &Call) -> Result<()> {
 
 async fn collect(call: &Call, mut chunks: Chunks) -> Result<Vec<u8>> {
     let route = call.route();
-    if header(&call.head().headers, "content-length").parse().is_ok_and(|length: usize| length > route.max_request) {
-        return Err(too_large(route));
+    let set = route.max_request_key.and_then(|key| call.settings().number(key).ok()?);
+    let limit = set.map_or(route.max_request, |mebibytes| (mebibytes as usize).saturating_mul(1 << 20));
+    if header(&call.head().headers, "content-length").parse().is_ok_and(|length: usize| length > limit) {
+        return Err(too_large(limit));
     }
     let (mut body, mut turn) = (Vec::new(), None);
     while let Some(chunk) = chunks.next().await {
         body.extend_from_slice(&chunk?);
-        if body.len() > route.max_request {
-            return Err(too_large(route));
+        if body.len() > limit {
+            return Err(too_large(limit));
         } else if body.len() > LARGE && route.access == Access::Public && turn.is_none() {
             turn = LARGE_UNSIGNED.acquire().await.ok();
         }

@@ -101,7 +101,7 @@ pub async fn create(call: Call, Whole { application: asked, upsert, validate, ..
         return Err(Error::invalid("give the application a metadata.name, with no slash in it"));
     }
     if !store.covers::<Application>(&id.namespace) {
-        return Err(Error::denied(format!(
+        return Err(Error::invalid(format!(
             "namespace {:?} is not permitted: application.namespaces does not list it",
             id.namespace
         )));

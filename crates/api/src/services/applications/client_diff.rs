@@ -1,6 +1,7 @@
 //! The stock client works out `app diff` itself, by a three-way merge of `targetState` into `normalizedLiveState` and
 //! that object's last-applied annotation. It knows nothing of admission, unstable fields or server-side apply. So the
-//! live side is shaped here until the client's merge finds the verdict's differences, and no others.
+//! live side is shaped here until the client's merge finds the verdict's differences, and no others. It never has
+//! tracking marks, and the settings that the client gets tell it to ignore those of the target.
 
 use std::sync::Arc;
 
@@ -16,8 +17,6 @@ use crate::{Error, Result};
 pub struct Client {
     config: Arc<Config>,
     rules: Rules,
-    instance: String,
-    namespace: String,
 }
 
 /// The client reads the kinds that it was compiled with into their types, which drops empty and unknown fields and
@@ -29,15 +28,10 @@ enum Kind {
 }
 
 impl Client {
-    pub fn new(app: &Checked<Application>, home: &str) -> Result<Self> {
+    pub fn new(app: &Checked<Application>) -> Result<Self> {
         let config = app.controller().config();
         let rules = Rules::new(&config.diff, &config.tracking, app).map_err(Error::precondition)?;
-        Ok(Self {
-            config,
-            rules,
-            instance: app.id().instance_name(home),
-            namespace: app.spec.destination.namespace.clone(),
-        })
+        Ok(Self { config, rules })
     }
 
     /// `targetState` and `normalizedLiveState`. A side that stands alone is printed whole, so it has no bookkeeping.
@@ -52,12 +46,7 @@ impl Client {
         let (mut target, mut live) = (as_compared(desired, verdict), live.clone());
         let unknown = matches!(desired.group(), "apiextensions.k8s.io" | "apiregistration.k8s.io");
         let kind = if manifest::is_built_in(desired.group()) && !unknown { Kind::Typed } else { Kind::Untyped };
-        let unmarked = self.bare(target.clone());
-        assume_desired(&mut live.0, &verdict.predicted.0, &unmarked.0, kind);
-        // Missing marks are shown only where nothing else explains why the object is OutOfSync.
-        if unmarked != target && !(verdict.adoption && verdict.differences.is_empty()) {
-            self.config.tracking.stamp(&mut live, &self.instance, &self.namespace);
-        }
+        assume_desired(&mut live.0, &verdict.predicted.0, &self.bare(target.clone()).0, kind);
         // Under this option the client would go by field owners, which it cannot judge, and miss what is removed.
         let removes = verdict.differences.iter().any(|difference| difference.desired.is_none());
         if removes && live.annotation(names::SYNC_OPTIONS) == target.annotation(names::SYNC_OPTIONS) {
@@ -67,18 +56,29 @@ impl Client {
                 target.remove_annotation(names::SYNC_OPTIONS);
             }
         }
-        let mut applied = target.clone();
+        let mut applied = self.bare(target.clone());
         verdict.differences.iter().for_each(|difference| graft(&difference.path, &live.0, &mut applied.0));
-        live.metadata_mut().remove("creationTimestamp");
+        let mut live = undated(live);
         self.rules.remove_ignored(&mut live);
         if !redact::is_secret(&live) || removes {
             live.set_annotation(LAST_APPLIED, applied.0.to_string());
         }
-        (Some(target), Some(live))
+        (Some(target), Some(noting_adoption(live, verdict)))
+    }
+
+    /// As [`Self::sides`], for a caller that does not merge, and compares the live side with [`Self::predicted`].
+    pub fn plain_sides(&self, object: &Inspected) -> (Option<Object>, Option<Object>) {
+        match (&object.desired, &object.verdict) {
+            (Some(desired), Some(verdict)) => (Some(as_compared(desired, verdict)), verdict.live.clone().map(undated)),
+            (desired, _) => (
+                desired.clone().map(with_data_only),
+                object.live.as_ref().map(|live| undated(self.bare(live.content()))),
+            ),
+        }
     }
 
     pub fn predicted(&self, object: &Inspected) -> Option<Object> {
-        object.verdict.as_ref().map(|verdict| verdict.predicted.clone())
+        object.verdict.as_ref().map(|verdict| undated(verdict.predicted.clone()))
     }
 
     /// The live and the predicted object for `--server-side-diff`, which the client prints as they are.
@@ -87,11 +87,7 @@ impl Client {
         match (known.and_then(|known| known.verdict.as_ref()), target) {
             (_, None) => (live, None),
             (Some(verdict), _) => {
-                let mut predicted = verdict.predicted.clone();
-                if verdict.adoption && verdict.differences.is_empty() {
-                    self.config.tracking.stamp(&mut predicted, &self.instance, &self.namespace);
-                }
-                (verdict.live.clone(), Some(predicted))
+                (verdict.live.clone().map(|live| noting_adoption(live, verdict)), Some(verdict.predicted.clone()))
             }
             (None, Some(mut target)) => {
                 redact::objects([&mut target], self.config.diff.masked_annotations());
@@ -100,7 +96,7 @@ impl Client {
         }
     }
 
-    fn bare(&self, mut object: Object) -> Object {
+    pub fn bare(&self, mut object: Object) -> Object {
         self.config.tracking.strip(&mut object);
         object.remove_annotation(names::RELEASES);
         if object.is(model::GROUP, Application::KIND) {
@@ -108,6 +104,21 @@ impl Client {
         }
         object
     }
+}
+
+/// An object that lacks its tracking marks is OutOfSync, so the client must find a difference, and one that says why.
+/// The name is the one field that every target sets, however the client came by it and whichever way it merges.
+fn noting_adoption(mut live: Object, verdict: &Verdict) -> Object {
+    if verdict.adoption {
+        let noted = format!("{} (a sync takes it over)", live.name());
+        live.metadata_mut().insert("name".into(), noted.into());
+    }
+    live
+}
+
+fn undated(mut object: Object) -> Object {
+    object.metadata_mut().remove("creationTimestamp");
+    object
 }
 
 /// A Secret with its `stringData` under `data`, as the server will have it. A mask is the same in both.

@@ -14,9 +14,11 @@ use source::Local;
 use super::client_diff::{Client, with_data_only};
 use super::objects::Selection;
 use super::revision_for_each_source;
+use super::tree::{key_of_resource, missing};
 use crate::call::{Call, Checked, Wanted};
 use crate::protocol::Binary;
 use crate::route::Incoming;
+use crate::transport::Transport;
 use crate::{Error, Result};
 
 const MAX_UPLOAD: usize = 100_000_000;
@@ -101,7 +103,7 @@ pub async fn manifests(call: Call, query: Query) -> Result<Value> {
     if query.no_cache {
         app.controller().refresh(&app.id(), Refresh::Hard).await;
     }
-    rendered(&app, Proposal::Revisions { revisions, not_before }).await
+    rendered(&call, &app, Proposal::Revisions { revisions, not_before }).await
 }
 
 pub async fn manifests_from_files(call: Call, mut parts: Incoming<Part>) -> Result<Value> {
@@ -118,16 +120,16 @@ pub async fn manifests_from_files(call: Call, mut parts: Incoming<Part>) -> Resu
     if digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>() != checksum.to_lowercase() {
         return Err(Error::invalid("the upload does not match its checksum"));
     }
-    rendered(&app, Proposal::Local(vec![Some(Local::Archive(archive.into()))])).await
+    rendered(&call, &app, Proposal::Local(vec![Some(Local::Archive(archive.into()))])).await
 }
 
-/// The client prints an object that is new to the application whole, so that one goes without its tracking marks.
-async fn rendered(app: &Checked<Application>, proposal: Proposal) -> Result<Value> {
+/// The stock client prints an object that it would create whole, so that one goes to it without tracking marks.
+async fn rendered(call: &Call, app: &Checked<Application>, proposal: Proposal) -> Result<Value> {
     let Inspection { objects, .. } = app.controller().render(&app.object, proposal).await?;
-    let (known, config) = (known_keys(app), app.controller().config());
+    let (live, config) = (live_keys(app), app.controller().config());
     let manifest = |Inspected { key, desired, change, .. }| {
         let mut object = with_data_only(desired?);
-        if !known.contains(&key) && !matches!(change, Change::Hook(_)) {
+        if call.transport() != Transport::Rest && !live.contains(&key) && !matches!(change, Change::Hook(_)) {
             config.tracking.strip(&mut object);
         }
         Some(object.0.to_string())
@@ -135,8 +137,9 @@ async fn rendered(app: &Checked<Application>, proposal: Proposal) -> Result<Valu
     Ok(json!({ "manifests": objects.into_iter().filter_map(manifest).collect::<Vec<_>>() }))
 }
 
-fn known_keys(app: &Application) -> BTreeSet<Key> {
-    app.status.resources.iter().map(|each| Key::new(&each.group, &each.kind, &each.namespace, &each.name)).collect()
+fn live_keys(app: &Checked<Application>) -> BTreeSet<Key> {
+    let listed: BTreeSet<_> = app.status.resources.iter().map(key_of_resource).collect();
+    &listed - &missing(app).iter().map(key_of_resource).collect()
 }
 
 pub async fn managed_resources(call: Call, selection: Selection) -> Result<Value> {
@@ -151,9 +154,12 @@ pub async fn managed_resources(call: Call, selection: Selection) -> Result<Value
                 _ => true,
             }
     });
-    let (client, config) = (Client::new(&app, call.namespace())?, app.controller().config());
+    let (client, config) = (Client::new(&app)?, app.controller().config());
     let item = |object: &Inspected| {
-        let (target, normalized) = client.sides(object);
+        let (target, normalized) = match call.transport() {
+            Transport::Rest => client.plain_sides(object),
+            Transport::Grpc | Transport::GrpcWeb => client.sides(object),
+        };
         let mut live = object.live.clone();
         if let Some(live) = &mut live {
             super::supplied::redact_child(live, config.diff.masked_annotations());
@@ -181,11 +187,12 @@ pub async fn server_side_diff(call: Call, query: DiffQuery) -> Result<Value> {
     let by_key = |inspection: Inspection| inspection.objects.into_iter().map(|object| (object.key.clone(), object));
     let mut inspected: BTreeMap<_, _> =
         by_key(app.controller().inspect(&app.object, Proposal::Current).await?).collect();
-    let client = Client::new(&app, call.namespace())?;
+    let client = Client::new(&app)?;
     let (mut asked, mut proposed) = (Vec::new(), BTreeMap::new());
     for index in 0..query.target_manifests.len().max(query.live_resources.len()) {
         let manifest = query.target_manifests.get(index).filter(|text| !matches!(text.as_str(), "" | "null"));
         let target = manifest.map(|text| target(index, text, &app, &inspected)).transpose()?;
+        let target = target.map(|target| client.bare(target));
         let Some(key) = target.as_ref().map(Object::key).or_else(|| query.live_resources.get(index).map(Item::key))
         else {
             continue;
@@ -193,7 +200,7 @@ pub async fn server_side_diff(call: Call, query: DiffQuery) -> Result<Value> {
         // A Secret comes back masked, and to judge the caller's own values would let them guess the live ones.
         if let Some((target, current)) = target.as_ref().zip(inspected.get(&key))
             && !manifest::redact::is_secret(target)
-            && client.sides(current).0.as_ref() != Some(target)
+            && client.sides(current).0.map(|desired| client.bare(desired)).as_ref() != Some(target)
         {
             proposed.insert(key.clone(), target.0.to_string());
         }

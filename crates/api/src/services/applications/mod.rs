@@ -16,6 +16,7 @@ mod read;
 mod revisions;
 mod supplied;
 mod swap;
+mod tree;
 mod watch;
 
 use std::sync::Arc;
@@ -62,8 +63,8 @@ pub fn routes(routes: &mut Routes) {
     routes.unary(method!("ManagedResources"), get, desired::managed_resources);
     routes.unary(method!("ServerSideDiff"), get, desired::server_side_diff);
 
-    routes.unary(method!("ResourceTree"), get, objects::tree);
-    routes.stream(method!("WatchResourceTree"), get, watch::tree);
+    routes.unary(method!("ResourceTree"), get, tree::get);
+    routes.stream(method!("WatchResourceTree"), get, tree::watch);
     routes.unary(method!("ListResourceEvents"), get, objects::events);
     routes.unary(method!("GetResource"), get, objects::get);
     routes.unary(method!("PatchResource"), needs(Action::Update), objects::patch);

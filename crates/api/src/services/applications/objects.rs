@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cluster::{Deletion, Propagation, Resource, Writer};
 use manifest::{Key, Object, Write, redact};
-use model::{Application, ObjectMeta, ResourceNode, ResourceTree, Stored, names};
+use model::{Application, ObjectMeta, ResourceNode, Stored, names};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use store::Kept;
@@ -140,11 +140,6 @@ pub fn own_key(app: &Application) -> Key {
 
 fn stranger(app: &Application, what: &str) -> Error {
     Error::invalid(format!("{what} not found as part of application {}", app.metadata.name))
-}
-
-pub async fn tree(call: Call, selection: Selection) -> Result<ResourceTree> {
-    let app = call.get::<Application>(&selection.wanted())?;
-    Ok(app.controller().tree(&app.object).await)
 }
 
 #[derive(Default, Deserialize)]

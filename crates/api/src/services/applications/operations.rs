@@ -233,6 +233,10 @@ fn check_start(call: &Call, granted: &Granted, app: &Application, operation: Ope
     if app.operation.is_some() {
         return Err(Error::precondition("another operation is already in progress"));
     }
+    let mut options = operation.sync.iter().flat_map(|sync| &sync.sync_options);
+    if !call.options().allows_replace && options.any(|option| option.trim() == "Replace=true") {
+        return Err(Error::precondition("cannot sync with Replace=true: server.sync.replace.allowed forbids it"));
+    }
     granted.services().controller.validate(app)?;
     if let Some(window) =
         windows(granted, app, Time::now())?.blocks(Trigger::Manual).filter(|_| !is_dry_run(&operation))

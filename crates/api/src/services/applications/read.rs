@@ -3,11 +3,12 @@
 use controller::Refresh;
 use engine::project::Trigger;
 use model::{Application, Id, LabelSelector, Stored, Time};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{as_callers_know_it, dry_run, show};
 use crate::call::{Call, Wanted};
+use crate::services::lists::List;
 use crate::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -44,26 +45,13 @@ impl Query {
     }
 }
 
-#[derive(Serialize)]
-pub struct List {
-    metadata: Value,
-    items: Vec<Application>,
-}
-
 /// Leaves out the health of each object, as Argo CD does.
-pub async fn list(call: Call, query: Query) -> Result<List> {
-    let (matches, mut visible) = (query.filter("")?, call.list::<Application>());
-    let newest = visible.iter().map(|app| version(&app.metadata.resource_version)).max().unwrap_or_default();
-    visible.retain(|app| matches(app));
-    visible.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-    Ok(List {
-        metadata: json!({ "resourceVersion": newest.to_string() }),
-        items: visible.iter().map(as_callers_know_it).collect(),
-    })
-}
-
-pub fn version(resource_version: &str) -> u64 {
-    resource_version.parse().unwrap_or_default()
+pub async fn list(call: Call, query: Query) -> Result<List<Application>> {
+    let (matches, visible) = (query.filter("")?, call.list::<Application>());
+    let mut wanted: Vec<_> = visible.iter().filter(|app| matches(app)).collect();
+    wanted.sort_by_key(|app| &app.metadata.name);
+    let items = wanted.into_iter().map(as_callers_know_it).collect();
+    Ok(List::new(items, visible.iter().map(|app| &*app.metadata.resource_version)))
 }
 
 pub async fn get(call: Call, query: Query) -> Result<Application> {

@@ -1,24 +1,20 @@
-//! Streams of applications and of one resource tree. Both follow live objects too, which change nothing that is stored.
+//! The stream of applications. It follows their objects' health too, which changes nothing that is stored.
 
 use std::collections::BTreeMap;
 use std::future::ready;
-use std::time::Duration;
 
 use controller::Controller;
 use futures::{FutureExt, Stream, StreamExt, stream};
-use model::{Application, Health, Id, ResourceTree, Stored};
+use model::{Application, Health, Id, Stored};
 use serde::Serialize;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 
-use super::objects::Selection;
-use super::read::{Query, version};
+use super::read::Query;
 use super::{departed, show};
 use crate::Result;
 use crate::call::{Call, Checked, Happened, Seen};
-
-/// Lets the changes of one rollout step arrive together.
-const GATHER: Duration = Duration::from_millis(50);
+use crate::services::lists::version;
 
 #[derive(Serialize)]
 pub struct Event {
@@ -99,41 +95,4 @@ impl Watch {
 
 fn healths(app: &Application) -> Vec<Option<Health>> {
     app.status.resources.iter().map(|resource| resource.health.clone()).collect()
-}
-
-pub async fn tree(call: Call, selection: Selection) -> Result<impl Stream<Item = Result<ResourceTree>>> {
-    let app = call.get::<Application>(&selection.wanted())?;
-    let trees = app.controller().tree_changes();
-    let watch = TreeWatch { call, selection, id: app.id(), trees, sent: None };
-    Ok(stream::try_unfold(watch, |mut watch| async move { Ok(watch.next().await?.map(|tree| (tree, watch))) }))
-}
-
-struct TreeWatch {
-    call: Call,
-    selection: Selection,
-    id: Id,
-    trees: Receiver<Id>,
-    sent: Option<ResourceTree>,
-}
-
-impl TreeWatch {
-    /// Checks the application anew each time, as it may have moved to another project.
-    async fn next(&mut self) -> Result<Option<ResourceTree>> {
-        loop {
-            if self.sent.is_some() {
-                match self.trees.recv().await {
-                    Ok(id) if id != self.id => continue,
-                    Err(RecvError::Closed) => return Ok(None),
-                    _ => tokio::time::sleep(GATHER).await,
-                }
-                self.trees = self.trees.resubscribe();
-            }
-            let app = self.call.get::<Application>(&self.selection.wanted())?;
-            let tree = Some(app.controller().tree(&app.object).await);
-            if tree != self.sent {
-                self.sent.clone_from(&tree);
-                return Ok(tree);
-            }
-        }
-    }
 }

@@ -116,7 +116,9 @@ async fn create(call: Call, Creation { certificates, upsert }: Creation) -> Resu
     // Both ConfigMaps are tried in memory first, so that a refusal leaves neither changed.
     let add = |kind: &Kind, data: &mut StringMap| add_all(kind, data, &wanted, upsert);
     KINDS.iter().try_for_each(|kind| add(kind, &mut granted.store().data(kind.config_map)).map(drop))?;
-    change(&granted, add, "ResourceCreated", "added").await
+    let mut added = change(&granted, add, "ResourceCreated", "added").await?;
+    added.items.sort_by_key(|each| wanted.iter().position(|sent| sent.cert_data == each.cert_data));
+    Ok(added)
 }
 
 fn add_all(kind: &Kind, data: &mut StringMap, wanted: &[Certificate], upsert: bool) -> Result<Vec<Certificate>> {

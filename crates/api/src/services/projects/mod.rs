@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use store::Store;
 
+use super::lists::List;
 use super::{clusters, events, links, repositories};
 use crate::call::{Call, Checked};
 use crate::rbac::{Action, Resource};
@@ -54,8 +55,12 @@ fn inherited(project: &Checked<AppProject>) -> Result<Vec<AppProject>> {
     Ok(Globals::of(project, &store.all(), &store.settings())?.projects.iter().map(|global| shown(global)).collect())
 }
 
-async fn list(call: Call, (): ()) -> Result<Value> {
-    Ok(json!({ "items": call.list::<AppProject>().iter().map(|project| shown(project)).collect::<Vec<_>>() }))
+async fn list(call: Call, (): ()) -> Result<List<AppProject>> {
+    let visible = call.list::<AppProject>();
+    Ok(List::new(
+        visible.iter().map(|project| shown(project)).collect(),
+        visible.iter().map(|project| &*project.metadata.resource_version),
+    ))
 }
 
 async fn get(call: Call, Named { name }: Named) -> Result<AppProject> {

@@ -55,7 +55,7 @@ impl Proposal {
             return Ok(self.announce(&secret, "ResourceCreated", "added").await);
         };
         if self.draft.equals(&stored, &entry::keys()) {
-            return Ok(entry::describe(&stored));
+            return Ok(entry::identify(&stored));
         } else if !upsert {
             return Err(Error::invalid("existing repository spec is different; use upsert flag to force update"));
         }
@@ -71,7 +71,7 @@ impl Proposal {
     async fn announce(&self, secret: &Secret, reason: &'static str, did: &str) -> Value {
         let noun = if secret.secret_type() == Some(TEMPLATE) { "credential template" } else { "repository" };
         self.granted.record(secret, reason, format!("{did} the {noun} {}", entry::url(secret))).await;
-        entry::describe(secret)
+        entry::identify(secret)
     }
 
     /// Finds the Secret to change by the URL, so a move to another project takes rights in both.

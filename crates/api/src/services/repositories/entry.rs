@@ -74,6 +74,11 @@ pub fn describe(secret: &Secret) -> Value {
     shown.into()
 }
 
+/// All that the reply to a change holds.
+pub fn identify(secret: &Secret) -> Value {
+    json!({ "repo": url(secret), "url": url(secret), "type": text(secret, "type"), "name": text(secret, "name") })
+}
+
 pub fn url(secret: &Secret) -> String {
     without_password(text(secret, "url"))
 }

@@ -11,6 +11,7 @@ use crate::auth::Caller;
 use crate::auth::accounts::Capability;
 use crate::call::Call;
 use crate::route::{Access, Routes};
+use crate::transport::Transport;
 
 pub fn routes(routes: &mut Routes) {
     routes.unary("cluster.SettingsService/Get", Access::Public, get);
@@ -21,11 +22,21 @@ pub fn password_pattern(settings: &Settings) -> &str {
     settings.text("passwordPattern").unwrap_or("^.{8,32}$")
 }
 
+/// The stock client uses these only to put marks on what it diffs. With no label key it marks nothing that it renders,
+/// and with no installation it adds one annotation to the objects that the application has, which is the least it can do.
+fn tracking_as_told(tracking: &Tracking, transport: Transport) -> Tracking {
+    match transport {
+        Transport::Rest => tracking.clone(),
+        Transport::Grpc | Transport::GrpcWeb => Tracking { label_key: String::new(), ..Tracking::default() },
+    }
+}
+
 async fn get(call: Call, (): ()) -> Result<Value> {
     let settings = call.settings();
     let (text, on) = (|key| settings.text(key), |key| settings.flag(key) == Ok(Some(true)));
     // A broken setting is reported where it is used, and must not take the login page down.
     let tracking = Tracking::parse(&settings).unwrap_or_default();
+    let told = tracking_as_told(&tracking, call.transport());
     let oidc = call.authority().oidc();
     let versions = ["kustomize.path.", "kustomize.version."].map(|prefix| settings.under(prefix));
     let downloads: Map<_, _> = settings.under("help.download.").map(|(os, url)| (os.into(), url.into())).collect();
@@ -33,9 +44,9 @@ async fn get(call: Call, (): ()) -> Result<Value> {
     let mut reply = json!({
         "url": text("url"),
         "additionalUrls": settings.yaml::<Vec<String>>("additionalUrls").unwrap_or_default(),
-        "appLabelKey": tracking.label_key,
-        "trackingMethod": tracking.method.as_str(),
-        "installationID": tracking.installation_id,
+        "appLabelKey": told.label_key,
+        "trackingMethod": told.method.as_str(),
+        "installationID": told.installation_id,
         "statusBadgeEnabled": on("statusbadge.enabled"),
         "statusBadgeRootUrl": text("statusbadge.url"),
         "googleAnalytics": { "trackingID": text("ga.trackingid"), "anonymizeUsers": text("ga.anonymizeusers") != Some("false") },
@@ -46,7 +57,7 @@ async fn get(call: Call, (): ()) -> Result<Value> {
         "userLoginsDisabled": call.authority().accounts().iter().all(|account| account.can(Capability::Login).is_err()),
         "appsInAnyNamespaceEnabled": !call.unguarded()?.store().namespaces().applications.is_empty(),
         "impersonationEnabled": on("application.sync.impersonation.enabled"),
-        "syncWithReplaceAllowed": true,
+        "syncWithReplaceAllowed": call.options().allows_replace,
         "oidcConfig": oidc.ok().flatten().map(|oidc| json!({
             "name": oidc.name,
             "issuer": oidc.issuer,
@@ -59,7 +70,7 @@ async fn get(call: Call, (): ()) -> Result<Value> {
     });
     if *call.caller() != Caller::Anonymous {
         let more = json!({
-            "resourceOverrides": overrides::all(&settings, call.transport()),
+            "resourceOverrides": overrides::all(&settings, &tracking, call.transport()),
             "controllerNamespace": call.namespace(),
             "passwordPattern": password_pattern(&settings),
             "uiBannerContent": text("ui.bannercontent"),

@@ -2,25 +2,28 @@
 
 use std::collections::BTreeMap;
 
+use engine::tracking::{Method, Tracking};
+use model::names;
 use model::settings::Settings;
 use serde_json::{Map, Value, json};
 
 use crate::transport::Transport;
 
 const BLOCK: &str = "resource.customizations";
+const OPEN_LIBRARIES: &str = "health.lua.useOpenLibs";
 const IGNORE_RULES: [&str; 2] = ["ignoreDifferences", "ignoreResourceUpdates"];
 
 type Override = Map<String, Value>;
 
 /// What cannot be read is left out; the controller reports it.
-pub fn all(settings: &Settings, transport: Transport) -> BTreeMap<String, Value> {
+pub fn all(settings: &Settings, tracking: &Tracking, transport: Transport) -> BTreeMap<String, Value> {
     let mut kinds: BTreeMap<String, Override> = settings.yaml(BLOCK).ok().flatten().unwrap_or_default();
     for (key, text) in settings.under("resource.customizations.") {
         let Some((topic, kind)) = key.split_once('.') else { continue };
         let kind = if kind == "all" { "*/*".into() } else { kind.replacen('_', "/", 1) };
         let (topic, value) = match topic {
             "health" => ("health.lua", text.into()),
-            "useOpenLibs" => ("health.useOpenLibs", (text.trim() == "true").into()),
+            "useOpenLibs" => (OPEN_LIBRARIES, (text.trim() == "true").into()),
             "knownTypeFields" => (topic, yaml(text)),
             _ => (topic, text.into()),
         };
@@ -35,11 +38,29 @@ pub fn all(settings: &Settings, transport: Transport) -> BTreeMap<String, Value>
         }
     }
     if let Some(kind) = status_is_ignored_in(settings) {
-        let rules = kinds.entry(kind.into()).or_default().entry(IGNORE_RULES[0]).or_insert(json!({}));
-        let pointers = rules["jsonPointers"].as_array().into_iter().flatten().cloned();
-        rules["jsonPointers"] = pointers.chain([json!("/status")]).collect();
+        ignore(kinds.entry(kind.into()).or_default(), "jsonPointers", "/status");
+    }
+    if transport != Transport::Rest {
+        ignore_marks(kinds.entry("*/*".into()).or_default(), tracking);
     }
     kinds.into_iter().map(|(kind, each)| (kind, message(each, transport))).collect()
+}
+
+fn ignore(kind: &mut Override, list: &str, rule: &str) {
+    let rules = kind.entry(IGNORE_RULES[0]).or_insert(json!({}));
+    rules[list] = rules[list].as_array().into_iter().flatten().cloned().chain([rule.into()]).collect();
+}
+
+fn ignore_marks(kind: &mut Override, tracking: &Tracking) {
+    let pointer = |map, key: &str| format!("/metadata/{map}/{}", key.replace('/', "~1"));
+    for annotation in [names::TRACKING_ID, names::INSTALLATION_ID] {
+        ignore(kind, "jsonPointers", &pointer("annotations", annotation));
+    }
+    if tracking.method != Method::Annotation {
+        ignore(kind, "jsonPointers", &pointer("labels", &tracking.label_key));
+        // The client runs these after the pointers. In a custom kind, it would take the emptied map for a change.
+        ignore(kind, "jqPathExpressions", ".metadata.labels | select(. == {})");
+    }
 }
 
 fn status_is_ignored_in(settings: &Settings) -> Option<&'static str> {
@@ -58,7 +79,7 @@ fn message(mut each: Override, transport: Transport) -> Value {
         each.remove("knownTypeFields").and_then(|list| serde_json::from_value::<Vec<model::StringMap>>(list).ok());
     let mut message = json!({
         "health.lua": text(&each, "health.lua"),
-        "health.useOpenLibs": each.get("health.useOpenLibs").and_then(Value::as_bool),
+        OPEN_LIBRARIES: each.get(OPEN_LIBRARIES).and_then(Value::as_bool),
         "actions": text(&each, "actions"),
         "knownTypeFields": fields,
     });

@@ -199,6 +199,13 @@ fn routes() -> Vec<&'static Route> {
 }
 
 #[test]
+fn every_method_of_the_protocol_has_a_route() {
+    for method in &api::protocol::PROTOCOL.methods {
+        assert!(api::ROUTES.iter().any(|route| route.name == method.name), "{}", method.name);
+    }
+}
+
+#[test]
 fn every_route_refuses_whoever_lacks_its_permission_and_then_writes_nothing() {
     let world = World::new();
     let (plumb, mut wrong) = (&world.case.plumb, Vec::new());

@@ -9,6 +9,7 @@ mod projects;
 mod repositories;
 mod requests;
 mod sessions;
+mod settings;
 mod single_sign_on;
 mod streams;
 mod trust;

@@ -1,7 +1,7 @@
 //! Repositories and credential templates.
 
 use testkit::objects::{config_map, items, project};
-use testkit::{GitServer, Plumb, Transport, Value, json};
+use testkit::{ChartRepository, GitServer, Plumb, Registry, Transport, Value, json};
 
 use super::{assert_has, events, on_both_transports};
 
@@ -84,4 +84,24 @@ fn a_projects_repositories_are_its_own_and_a_move_needs_both_sides() {
     plumb.admin().call("DELETE", &path, Value::Null);
     let kept = plumb.objects("Secret").get(&theirs);
     assert!(kept["data"]["password"].is_string() && kept["metadata"]["labels"].is_null(), "{kept}");
+}
+
+#[test]
+fn a_helm_repository_lists_its_charts_and_a_registry_its_tags() {
+    let (admin, charts, registry) = (Plumb::shared().admin(), ChartRepository::start(), Registry::start());
+    charts.publish("shop", "1.0.0", json!({}));
+    registry.push_files("manifests:v1", json!({"a.yaml": config_map("a", "1")}));
+    let artifact = format!("oci://{}/manifests", registry.open_host);
+    let untested = json!({"status": "", "message": "", "attemptedAt": null});
+    for (kind, url, route, listed) in [
+        ("helm", &charts.url, "helmcharts", json!({"items": [{"name": "shop", "versions": ["1.0.0"]}]})),
+        ("oci", &artifact, "oci-tags", json!({"tags": ["v1"]})),
+    ] {
+        let sent = json!({"repo": url, "type": kind, "insecureOCIForceHttp": kind == "oci"});
+        assert_eq!(
+            admin.call("POST", "repositories", sent),
+            json!({"repo": url, "type": kind, "connectionState": untested})
+        );
+        assert_eq!(admin.get(&format!("repositories/{}/{route}", escaped(url))), listed);
+    }
 }

@@ -41,6 +41,14 @@ fn tokens_in_argo_cds_format_are_valid_exactly_while_its_records_say_so() {
     ] {
         assert_eq!(plumb.client(&sign(claims.clone(), key)).status("GET", "projects"), status, "{claims}");
     }
+    for (claims, username) in [
+        (json!({"sub": "admin:login", "exp": 4_000_000_000_u64, "jti": "any"}), "admin"),
+        (json!({"sub": "ci:apiKey", "exp": 4_000_000_000_u64, "jti": "listed"}), "ci"),
+        (json!({"sub": "proj:p:new", "jti": "listed"}), "proj:p:new"),
+    ] {
+        let who = plumb.client(&sign(claims, key)).get("session/userinfo");
+        assert_eq!(who, json!({"loggedIn": true, "username": username, "iss": "argocd"}));
+    }
     let forged = sign(json!({"sub": "admin:login"}), "another key");
     let claims = forged.split('.').nth(1).unwrap();
     for token in [&forged, &format!("eyJhbGciOiJub25lIn0.{claims}."), "a.b.c", "."] {

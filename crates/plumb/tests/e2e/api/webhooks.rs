@@ -30,6 +30,8 @@ fn a_webhook_with_the_right_secret_brings_a_commit_in_before_any_poll() {
     );
     assert_eq!(send(gitlab, "shared"), 200);
     wait_eq(|| case.app()["status"]["sync"]["revision"].take(), commit);
+    plumb.configure("argocd-cm", json!({"webhook.maxPayloadSizeMB": "0"}));
+    wait_eq(|| send(gitlab, "shared"), 413);
 }
 
 #[test]

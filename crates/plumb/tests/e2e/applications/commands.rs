@@ -1,7 +1,7 @@
 //! Every `argocd app` subcommand that talks to the server, on both transports.
 
 use testkit::objects::{IN_CLUSTER, Vary, config_map, deployment, job, object, pod, service};
-use testkit::{Case, Transport, json, kubelet, wait_eq, wait_until};
+use testkit::{Case, Daemon, Transport, json, kubelet, unique, wait_eq, wait_until};
 
 use super::User;
 use crate::api::{assert_has, on_both_transports};
@@ -116,6 +116,14 @@ fn objects_can_be_read_changed_and_deleted(transport: Transport) {
 
     assert_eq!(user.runs("logs APP --name talker --tail 2").trim(), "an Error\nthree");
     assert_eq!(user.runs("logs APP --name talker --filter error").trim(), "an Error");
+    let log = case.plumb.home().join(unique("followed"));
+    let _follower = Daemon::spawn(&user.client.command(&user.words("logs APP --name talker --follow")), &log);
+    let followed =
+        |line: &str| wait_until(line, || std::fs::read_to_string(&log).unwrap(), |printed| printed.contains(line));
+    followed("three");
+    case.objects("Pod")
+        .patch("talker", json!({"metadata": {"annotations": {kubelet::LOG: "one\nan Error\nthree\nand later"}}}));
+    followed("and later");
     let of_web = user.runs("logs APP --kind Deployment");
     assert!(of_web.contains("main of web-") && !of_web.contains("three"), "{of_web}");
 

@@ -1,6 +1,6 @@
 //! The stock client works out a diff itself. It must find what the status found, and nothing of Plumb's own.
 
-use testkit::objects::{Vary, config_map, custom, deployment, object, secret, service, typed_crd, workload};
+use testkit::objects::{Vary, config_map, custom, deployment, object, project, secret, service, typed_crd, workload};
 use testkit::{Case, Plumb, Transport, json, unique};
 
 use super::User;
@@ -10,33 +10,63 @@ const NOTHING: [&str; 0] = [];
 
 #[test]
 fn every_kind_of_diff_shows_only_the_change_under_every_tracking_method() {
+    use Transport::{Grpc, GrpcWeb};
     std::thread::scope(|threads| {
-        for method in ["annotation", "label", "annotation+label"] {
-            threads.spawn(move || only_the_change_under(method));
+        for (method, transport) in [("annotation", Grpc), ("label", Grpc), ("annotation+label", GrpcWeb)] {
+            threads.spawn(move || {
+                let settings = json!({"application.resourceTrackingMethod": method, "installationID": unique("site")});
+                let case = Case::on(&Plumb::start(settings));
+                only_the_change(&case, transport);
+                no_marks_on_what_comes_goes_or_is_taken_over(&case, transport);
+            });
         }
     });
 }
 
-fn only_the_change_under(method: &str) {
-    let plumb = Plumb::start(json!({"application.resourceTrackingMethod": method, "installationID": unique("site")}));
-    let case = Case::on(&plumb);
-    let kept = [deployment("web", "web:1"), service("web"), secret("s", json!({"k": "v"}))];
+/// The ways to diff the work tree, which is on the branch `proposal`. The client cannot upload over gRPC-web.
+fn proposals(case: &Case, transport: Transport) -> Vec<String> {
+    let folder = case.repo.path.display();
+    let mut flags = vec!["--revision proposal".to_owned(), format!("--local {folder} --local-repo-root {folder}")];
+    flags.extend(matches!(transport, Transport::Grpc).then(|| format!("--local {folder} --server-side-generate")));
+    flags
+}
+
+fn only_the_change(case: &Case, transport: Transport) {
+    let own_label = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "release"}}});
+    let kept = [
+        deployment("web", "web:1"),
+        service("web"),
+        secret("s", json!({"k": "v"})),
+        project("p", json!({})).with(own_label),
+    ];
     let changed = |data| object("ConfigMap", "a", json!({"data": data}));
     case.deploy(json!({"a.yaml": changed(json!({"k": "old", "gone": "x"})), "kept.yaml": kept}), json!({}));
-    let (user, folder) = (User::admin(&case, Transport::Grpc), case.repo.path.display());
+    let user = User::admin(case, transport);
     assert_eq!(user.diff(""), NOTHING);
+
     case.repo.git(&["switch", "-qc", "proposal"]);
     case.repo.commit(json!({"a.yaml": changed(json!({"k": "new"}))}));
-    for flags in [
-        "--revision proposal".to_owned(),
-        "--revision proposal --server-side-diff".into(),
-        format!("--local {folder} --local-repo-root {folder}"),
-        format!("--local {folder} --server-side-generate"),
-        "--refresh".into(),
-        "--server-side-diff".into(),
-    ] {
-        assert_eq!(user.diff(&flags), ["<gone: x", "<k: old", ">k: new"], "{method}: {flags}");
+    let others = ["--revision proposal --server-side-diff", "--refresh", "--server-side-diff"].map(String::from);
+    for flags in proposals(case, transport).iter().chain(&others) {
+        assert_eq!(user.diff(flags), ["<gone: x", "<k: old", ">k: new"], "{flags}");
     }
+}
+
+fn no_marks_on_what_comes_goes_or_is_taken_over(case: &Case, transport: Transport) {
+    let user = User::admin(case, transport);
+    case.objects("ConfigMap").create(&config_map("found", "1"));
+    case.push(json!({"b.yaml": [config_map("found", "1"), object("ServiceAccount", "absent", json!({}))]}));
+    let check = |flags: &str, wanted: &[&str]| {
+        let lines = user.diff(flags).join("\n") + "\n";
+        assert_has(&lines, &["<name: found (a sync takes it over)\n>name: found\n", ">name: absent\n"]);
+        assert_has(&lines, wanted);
+        for mark in ["tracking-id", "installation-id", "app.kubernetes.io/instance"] {
+            assert!(!lines.contains(mark), "{flags}: {lines}");
+        }
+    };
+    check("--server-side-diff", &[]);
+    case.repo.commit(json!({"a.yaml": null, "c.yaml": config_map("new", "1")}));
+    proposals(case, transport).iter().for_each(|flags| check(flags, &["<name: a\n", ">name: new\n"]));
 }
 
 #[test]
@@ -85,9 +115,10 @@ fn new_and_pruned_objects_and_secrets_are_shown_without_marks_or_values() {
         let lines = user.diff(flags);
         assert!(lines.len() == 2 && lines.iter().all(|line| line[1..].starts_with("key: ++++")), "{lines:?}");
     }
-    case.push(json!({"old.yaml": null, "new.yaml": config_map("new", "1")}));
+    case.objects("ConfigMap").create(&config_map("found", "1"));
+    case.push(json!({"old.yaml": null, "new.yaml": [config_map("new", "1"), config_map("found", "1")]}));
     let lines = user.diff("").join("\n");
-    assert_has(&lines, &["<name: old", ">name: new"]);
+    assert_has(&lines, &["<name: old", ">name: new", "<name: found (a sync takes it over)"]);
     assert!(!lines.contains("annotations"), "{lines}");
 }
 

@@ -5,7 +5,9 @@ mod diffs;
 mod dry_runs;
 mod guards;
 mod owners;
+mod replies;
 mod streams;
+mod tenants;
 
 use testkit::objects::text;
 use testkit::{Case, Client, Transport, Value};
@@ -68,6 +70,7 @@ impl User {
     /// The status and the message of a call that may be refused.
     fn tries(&self, method: &str, rest: &str, body: Value) -> (u16, String) {
         let reply = self.client.request(method, &self.path(rest), body);
-        (reply.status, text(&reply.json()["message"]).into())
+        let body = reply.json();
+        (reply.status, text(body.get("message").unwrap_or(&body["error"]["message"])).into())
     }
 }

@@ -5,7 +5,7 @@ use testkit::{Case, Plumb, Stream, Transport, Value, json};
 
 use super::User;
 
-fn next_where(stream: &mut Stream, accept: impl Fn(&Value) -> bool) -> Value {
+pub fn next_where(stream: &mut Stream, accept: impl Fn(&Value) -> bool) -> Value {
     let mut results = stream.filter_map(|line| Some(serde_json::from_str::<Value>(&line).ok()?["result"].take()));
     results.find(accept).expect("the stream to go on")
 }
@@ -56,9 +56,14 @@ fn watches_follow_the_health_of_objects_that_changes_nothing_stored() {
 }
 
 #[test]
-fn links_are_made_of_the_application_and_of_a_redacted_object() {
+fn links_and_a_users_own_action_come_from_the_settings() {
+    let script = "obj.metadata.labels = {state = actionParams.state}; return obj";
+    let actions =
+        json!({"discovery.lua": "return {label = {}}", "definitions": [{"name": "label", "action.lua": script}]});
     let plumb = Plumb::start(json!({
         "application.links": "- {title: logs, url: 'https://logs/{{.app.metadata.name}}/{{.cluster.name}}'}",
+        "project.links": "- {title: costs, url: 'https://costs/{{.project.metadata.name}}', icon.class: fa}",
+        "resource.customizations.actions.Secret": actions.to_string(),
         "resource.links": "- {title: key, url: 'https://x/{{.resource.data.key}}/{{.project.metadata.name}}'}",
     }));
     let case = Case::on(&plumb);
@@ -70,6 +75,17 @@ fn links_are_made_of_the_application_and_of_a_redacted_object() {
     );
     let links = user.get(&format!("/resource/links?namespace={}&resourceName=s&kind=Secret", case.namespace));
     assert_eq!(links["items"][0]["url"], "https://x/++++++++/default");
+    let of_project = json!([{"title": "costs", "url": "https://costs/default", "iconClass": "fa"}]);
+    assert_eq!(user.client.get("projects/default/links")["items"], of_project);
+
+    let parameters = [json!({"name": "state", "value": "seen"})];
+    let run = json!({"kind": "Secret", "namespace": case.namespace, "resourceName": "s", "action": "label"});
+    user.client.call(
+        "POST",
+        &user.path("/resource/actions/v2"),
+        run.with(json!({"resourceActionParameters": parameters})),
+    );
+    assert_eq!(case.live("Secret", "s")["metadata"]["labels"], json!({"state": "seen"}));
 }
 
 #[test]

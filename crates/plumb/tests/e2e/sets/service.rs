@@ -1,9 +1,10 @@
 //! `argocd appset`, and the routes behind it.
 
 use testkit::objects::{Vary, config_map, items, project};
-use testkit::{Case, Client, Value, json, unique, wait_eq};
+use testkit::{Case, Client, Transport, Value, json, unique, wait_eq};
 
 use super::{Fleet, member, set};
+use crate::api::on_both_transports;
 
 /// Returns the file's path.
 fn save(case: &Case, set: &Value) -> String {
@@ -21,10 +22,11 @@ fn without_type(set: &Value) -> Value {
     json!({"metadata": set["metadata"], "spec": set["spec"]})
 }
 
-#[test]
-fn the_stock_client_previews_creates_updates_and_deletes_a_set() {
+on_both_transports!(the_stock_client_previews_creates_updates_and_deletes_a_set);
+
+fn the_stock_client_previews_creates_updates_and_deletes_a_set(transport: Transport) {
     let case = Fleet(Case::shared());
-    let (admin, name, sets) = (case.plumb.admin(), &case.name, case.plumb.objects("ApplicationSet"));
+    let (admin, name, sets) = (case.plumb.admin().over(transport), &case.name, case.plumb.objects("ApplicationSet"));
     let [dev, prod] = ["dev", "prod"].map(|env| member(&case, env));
     case.repo.commit(json!({"dev/a.yaml": config_map("a", "1"), "prod/a.yaml": config_map("a", "1")}));
     let both =
@@ -32,6 +34,14 @@ fn the_stock_client_previews_creates_updates_and_deletes_a_set() {
     for preview in ["generate", "create --dry-run -o json"] {
         assert!(admin.argocd(&format!("appset {preview} {both}")).contains(&prod.name), "{preview}");
     }
+    let proposal = without_type(&set(&case, &["dev"], json!({})));
+    let generated = admin.call("POST", "applicationsets/generate", json!({"applicationSet": proposal}));
+    assert_eq!(generated["applications"][0]["metadata"]["ownerReferences"], Value::Null);
+    let entry = json!({"namespace": dev.app_namespace, "name": dev.name, "health": {}});
+    assert_eq!(
+        admin.call("POST", "applicationsets?dryRun=true", proposal)["status"],
+        json!({"resources": [entry], "health": {}})
+    );
     assert_eq!((sets.get(name), dev.app()), (Value::Null, Value::Null));
 
     assert!(create(&admin, &both).contains("created"));

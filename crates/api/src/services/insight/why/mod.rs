@@ -26,6 +26,8 @@ struct Facts {
     tree: ResourceTree,
     /// What keeps an automated and a manual sync from starting.
     windows: [Option<String>; 2],
+    /// The name of its cluster, if Plumb leaves that alone.
+    skipped_cluster: Option<String>,
     now: Time,
 }
 
@@ -51,6 +53,8 @@ pub async fn answer(call: Call, wanted: Wanted) -> Result<Why> {
     if let Ok(windows) = windows(&app.granted, &app, facts.now) {
         facts.windows = [Trigger::Automated, Trigger::Manual].map(|trigger| windows.blocks(trigger));
     }
+    let cluster = app.granted.store().cluster(&app.spec.destination).ok();
+    facts.skipped_cluster = cluster.filter(|cluster| cluster.is_skipped()).map(|cluster| cluster.name.clone());
     Ok(facts.explain())
 }
 

@@ -16,12 +16,11 @@ impl Facts {
             app.pause(self.now)
                 .map(|pause| finding(Kind::Paused, pause.to_string(), [self.step(StepKind::Resume, &[])])),
         );
-        if app.metadata.annotation(names::SKIP_RECONCILE) == Some("true") {
-            found.push(finding(
-                Kind::Paused,
-                format!("Plumb leaves it alone while it has the annotation {}", names::SKIP_RECONCILE),
-                [],
-            ));
+        let itself = (app.metadata.annotation(names::SKIP_RECONCILE) == Some("true")).then(|| "it".to_owned());
+        let cluster = self.skipped_cluster.as_ref().map(|name| format!("the Secret of the cluster {name}"));
+        for holder in itself.into_iter().chain(cluster) {
+            let text = format!("Plumb leaves it alone while {holder} has the annotation {}", names::SKIP_RECONCILE);
+            found.push(finding(Kind::Paused, text, []));
         }
         if app.status.sync.status == SyncStatus::OutOfSync && app.operation.is_none() && !app.metadata.is_deleting() {
             found.extend(self.window());
