@@ -1,7 +1,7 @@
 // Who may see and do what, and what the page may load.
 
 import { expect } from "@playwright/test";
-import { button, inspect, test } from "./fixtures.js";
+import { button, inspect, known, test } from "./fixtures.js";
 import { application, create, world } from "./world.js";
 
 test("single sign-on returns to the link, and a reader is told why a button is not for them", async ({
@@ -13,7 +13,7 @@ test("single sign-on returns to the link, and a reader is told why a button is n
     { name: "Script", value: "javascript:alert(1)" },
   ];
   create(guarded);
-  await expect.poll(async () => (await page.request.get("api/v1/applications/guarded")).status()).toBe(200);
+  await known(page, "applications/guarded");
   await page.context().clearCookies();
 
   // The provider signs in whoever this header names.
@@ -29,6 +29,11 @@ test("single sign-on returns to the link, and a reader is told why a button is n
   const notes = page.getByRole("region", { name: "Notes" });
   await expect(notes).toContainText("javascript:alert(1)");
   await expect(notes.getByRole("link")).toHaveText(["https://example.com/runbook"]);
+
+  await page.getByRole("navigation").getByRole("link", { name: "Applications", exact: true }).click();
+  await expect(button(page, "New application")).toHaveAttribute("title", /“applications, create”/);
+  await page.getByRole("link", { name: "Settings" }).click();
+  await expect(button(page, "Connect a repository")).toHaveAttribute("title", /“repositories, create”/);
 
   await page.goto("applications/absent");
   await expect(page.getByText("You may not see this")).toBeVisible();

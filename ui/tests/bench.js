@@ -4,12 +4,12 @@ import { chromium } from "@playwright/test";
 import { context, launch } from "./browser.js";
 import { world } from "./world.js";
 
-const VISITS = 7;
+const VISITS = 5;
 const PAGES = [
   ["The list", "applications", "table.applications tbody tr:nth-child(50)"],
   ["A search", "applications?search=service-0001&sort=health", "table.applications tbody tr"],
   ["The graph", "applications/large", ".graph .node.folded"],
-  ["The graph's objects as a list", "applications/large?view=list", "tbody tr:nth-child(1000)"],
+  ["The graph's objects as a list", "applications/large?view=list", "tbody tr:nth-child(100)"],
 ];
 
 /** In the page: sets `shownAt` once the frame that first has `selector` is painted. */

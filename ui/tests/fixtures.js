@@ -1,7 +1,7 @@
 // What every test shares. A test fails if its page throws, or breaks the content security policy.
 
-import AxeBuilder from "@axe-core/playwright";
 import { test as base, expect } from "@playwright/test";
+import axe from "axe-core";
 import { join } from "node:path";
 import { world } from "./world.js";
 
@@ -25,12 +25,17 @@ export const test = base.extend({
 /** Fails on axe's serious findings in either theme. With PLUMB_SCREENSHOTS, saves a picture of each to that folder. */
 export async function inspect(page, name) {
   await expect(page.getByRole("progressbar")).toHaveCount(0);
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme });
     if (process.env.PLUMB_SCREENSHOTS)
       await page.screenshot({ path: join(process.env.PLUMB_SCREENSHOTS, `${name}-${colorScheme}.png`) });
-    const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
-    const { violations } = await (colorScheme === "dark" ? axe.withRules(["color-contrast"]) : axe).analyze();
+    // The themes differ in colour alone.
+    const runOnly = colorScheme === "dark" ? ["color-contrast"] : undefined;
+    const violations = await page.evaluate(
+      async (runOnly) => (await window.axe.run({ runOnly, resultTypes: ["violations"], preload: false })).violations,
+      runOnly,
+    );
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     expect(
       serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`)),
@@ -41,6 +46,23 @@ export async function inspect(page, name) {
 
 export function button(within, name) {
   return within.getByRole("button", { name, exact: true });
+}
+
+export function tab(page, name) {
+  return page.getByRole("tab", { name }).last().click();
+}
+
+/** Waits until the server has seen an object that was created behind its back. */
+export async function known(page, path) {
+  await expect.poll(async () => (await page.request.get(`api/v1/${path}`)).status(), { intervals: [50] }).toBe(200);
+}
+
+/** Opens a dialog, types into its fields by their labels, and submits it. */
+export async function fillIn(page, opener, fields, verb, within = page) {
+  await button(within, opener).click();
+  for (const [label, value] of Object.entries(fields))
+    await page.getByRole("dialog").getByLabel(label, { exact: true }).fill(value);
+  await submit(page, verb);
 }
 
 /** Presses the topmost dialog's button, and waits for that dialog to close. */

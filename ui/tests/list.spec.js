@@ -1,4 +1,4 @@
-// The list of applications, the palette, and losing the server.
+// The list of applications and the palette.
 
 import { expect } from "@playwright/test";
 import { button, inspect, reaches, test } from "./fixtures.js";
@@ -12,15 +12,9 @@ test("the list is live, keeps its filters in the URL, says what is wrong, and sy
   await inspect(page, "empty");
 
   const labels = { team: "list" };
-  commit(
-    "pages",
-    Array.from({ length: 8 }, (_, n) => configMap(`page-${n}`, "x")),
-    "Add pages",
-  );
-  create(
-    ...["blue", "green"].map((name) => application(name, { labels, path: "pages" })),
-    application("lost", { labels }),
-  );
+  const pages = (length) => Array.from({ length }, (_, n) => configMap(`page-${n}`, "x"));
+  for (const name of ["blue", "green"]) commit(name, pages(8), "Add pages");
+  create(...["blue", "green", "lost"].map((name) => application(name, { labels })));
   const row = (name) => page.getByRole("row", { name: `Select ${name}` });
   await expect(row("lost")).toContainText(/does not exist/);
   await expect(row("blue")).toContainText("ConfigMap page-0 and 7 more differ");
@@ -32,12 +26,24 @@ test("the list is live, keeps its filters in the URL, says what is wrong, and sy
   await expect(page.getByRole("button", { name: "OutOfSync 2" })).toHaveAttribute("aria-pressed", "true");
   await page.getByLabel("Select all on this page").check();
   await button(page.getByRole("group", { name: "Selected applications" }), "Sync").click();
-  await button(page.getByRole("dialog"), "Sync").click();
-  await expect(page.getByRole("dialog").getByText("Started")).toHaveCount(2);
+  const dialog = page.getByRole("dialog");
+  await expect(dialog.getByText("9 to create")).toHaveCount(2);
+  commit("blue", pages(7), "Drop a page that was shown");
+  await button(dialog, "Sync").click();
+  await expect(dialog.getByRole("group", { name: "green" })).toContainText("Started");
+  await expect(dialog.getByRole("group", { name: "blue" })).toContainText(/8 to create.*the source has moved/);
+  await inspect(page, "bulk-sync");
+  await button(dialog, "Sync").click();
   await button(page, "Done").click();
   await expect(page.getByText("No application matches")).toBeVisible();
 
   await button(page, "Clear filters").click();
+  commit("lost", [configMap("found", "x")], "Add what was lost");
+  await page.getByLabel("Select lost").check();
+  await button(page.getByRole("group", { name: "Selected applications" }), "Refresh").click();
+  await button(dialog, "Refresh").click();
+  await button(dialog, "Done").click();
+  await expect(row("lost")).toContainText("ConfigMap found differs");
   await button(page, "Tiles").click();
   await expect(page.getByRole("listitem").filter({ hasText: "green" })).toContainText("HealthySynced");
   await inspect(page, "tiles");
@@ -50,13 +56,4 @@ test("the list is live, keeps its filters in the URL, says what is wrong, and sy
   await reaches(page, "Healthy", "Synced");
   await page.getByRole("button", { name: "8 ConfigMaps" }).click();
   await expect(page.getByRole("button", { name: /^ConfigMap page-/ })).toHaveCount(8);
-});
-
-test("a page says when it has lost the server, and recovers by itself", async ({ admin: page }) => {
-  await page.route("**/stream/**", (route) => route.abort());
-  await page.goto("applications");
-  await expect(page.getByRole("alert")).toContainText("Reconnecting");
-  await page.unroute("**/stream/**");
-  await expect(page.getByRole("alert")).toBeHidden();
-  await expect(page.getByRole("progressbar")).toBeHidden();
 });

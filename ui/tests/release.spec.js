@@ -2,12 +2,10 @@
 
 import { expect } from "@playwright/test";
 import { readFileSync } from "node:fs";
-import { button, inspect, reaches, submit, test } from "./fixtures.js";
-import { application, commit, configMap, create, deployment, destination, hook, kubectl, world } from "./world.js";
+import { button, inspect, known, reaches, submit, tab, test } from "./fixtures.js";
+import { application, commit, configMap, create, deployment, destination, hook, live, patch, world } from "./world.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
-const live = (app, kind, name, field) =>
-  kubectl(["get", kind, name, "-n", destination(app), "--ignore-not-found", "-o", `jsonpath={${field}}`]);
 const sync = (page) => button(page.locator(".heading"), "Sync").click();
 
 test("a release is created, compared, synced, drifts, is paused and rolled back, and its logs are read", async ({
@@ -18,7 +16,6 @@ test("a release is created, compared, synced, drifts, is paused and rolled back,
     configMap("page", version),
   ];
   const dialog = page.getByRole("dialog");
-  const tab = (name) => page.getByRole("tab", { name }).last().click();
   commit("web", release("1"), "Release the first version");
 
   await test.step("log in", async () => {
@@ -44,7 +41,7 @@ test("a release is created, compared, synced, drifts, is paused and rolled back,
   });
 
   await test.step("see the difference and the plan, and sync", async () => {
-    await tab("Differences");
+    await tab(page, "Differences");
     await expect(page.getByRole("tabpanel")).toContainText("image: web:1");
     await sync(page);
     await expect(dialog.getByRole("listitem").filter({ hasText: /^Create.*Deployment web/ })).toBeVisible();
@@ -56,27 +53,21 @@ test("a release is created, compared, synced, drifts, is paused and rolled back,
   });
 
   await test.step("drift is explained, and the next step mends it", async () => {
-    kubectl([
-      "patch",
-      "configmap",
-      "page",
-      "-n",
-      destination("web"),
-      "--patch",
-      JSON.stringify({ data: { value: MARKUP, extra: "x" } }),
-    ]);
+    patch(destination("web"), "configmap", "page", { data: { value: MARKUP, extra: "x" } });
     await reaches(page, "Healthy", "OutOfSync");
     await expect(page.getByRole("region", { name: "Why" })).toContainText("kubectl-patch");
     await expect(page.getByRole("listitem").filter({ hasText: "data.value" })).toContainText(MARKUP);
     await expect(page.getByRole("region", { name: "Added by others" })).toContainText("data.extra");
     await inspect(page, "differences");
+    await button(page, "Inline").click();
+    await expect(page.locator(".hunks.inline")).toContainText(/- {2}value: .*img.*\+ {2}value: .1./);
     await page.getByRole("region", { name: "Why" }).getByRole("button", { name: /^Sync/ }).first().click();
     await submit(page, "Sync");
     await reaches(page, "Healthy", "Synced");
   });
 
   await test.step("turn auto-sync on, and release again", async () => {
-    await tab("Settings");
+    await tab(page, "Settings");
     await button(page, "Edit sync policy").click();
     await dialog.getByLabel("Sync automatically").check();
     await submit(page, "Save");
@@ -84,8 +75,8 @@ test("a release is created, compared, synced, drifts, is paused and rolled back,
     await inspect(page, "application-settings");
     commit("web", release("2"), "Release the second version");
     await button(page.locator(".heading"), "Refresh").click();
-    await tab("History");
-    await expect(page.getByRole("row", { name: /second version Release bot/ })).toContainText("auto-sync");
+    await tab(page, "History");
+    await expect(page.getByRole("row", { name: /second version by Release bot/ })).toContainText("auto-sync");
     await reaches(page, "Healthy", "Synced");
   });
 
@@ -108,12 +99,12 @@ test("a release is created, compared, synced, drifts, is paused and rolled back,
   });
 
   await test.step("read logs", async () => {
-    await tab("Resources");
+    await tab(page, "Resources");
     const graph = page.getByRole("group", { name: "Resource graph" });
     await expect(graph.getByRole("button", { name: /^Pod/ })).toHaveCount(2);
     await inspect(page, "graph");
     await graph.getByRole("button", { name: /^Pod/ }).first().click();
-    await tab("Logs");
+    await tab(page, "Logs");
     await expect(page.getByRole("log")).toHaveText(`listening ${MARKUP} ready`);
     await inspect(page, "logs");
     await dialog.getByLabel("Filter lines").fill("READY");
@@ -125,14 +116,16 @@ test("a release is created, compared, synced, drifts, is paused and rolled back,
 
   await test.step("look at an object, and act on it", async () => {
     await page.getByRole("button", { name: /^Deployment/ }).click();
-    await tab("Desired");
+    await tab(page, "Desired");
     await expect(dialog.getByLabel("Desired manifest")).toContainText("image: web:2");
-    await tab("Live");
+    await tab(page, "Live");
     await button(dialog, "Scale").click();
     await page.getByLabel("replicas").fill("1");
     await submit(page, "Scale");
     await expect(dialog.getByLabel("Live manifest")).toContainText(/\n {2}replicas: 1\n {2}revisionHistoryLimit/);
     await inspect(page, "object");
+    await tab(page, "Events");
+    await expect(dialog.getByRole("table", { name: "Events" })).toContainText("ScalingReplicaSet");
     await button(dialog, "Close").click();
   });
 
@@ -152,14 +145,14 @@ test("a sync applies only the content that was shown, can be terminated, and wai
   const precious = configMap("precious", "x", { "argocd.argoproj.io/sync-options": "Prune=confirm" });
   commit("jobs", [configMap("page", "shown"), precious], "Add the page");
   create(application("jobs"));
-  await expect.poll(async () => (await page.request.get("api/v1/applications/jobs")).status()).toBe(200);
+  await known(page, "applications/jobs");
   await page.goto("applications/jobs");
 
   await sync(page);
   await expect(dialog).toContainText("ConfigMap page");
   commit("jobs", [configMap("page", "unseen"), precious], "Change the page");
   await button(dialog, "Sync").click();
-  await expect(dialog.getByRole("alert")).toContainText("Nothing was synced");
+  await expect(dialog.getByRole("alert")).toContainText("the source has moved");
   expect(live("jobs", "configmap", "page", ".data.value")).toBe("");
   await submit(page, "Sync");
   await reaches(page, "Healthy", "Synced");

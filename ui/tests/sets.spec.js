@@ -1,6 +1,6 @@
 import { expect } from "@playwright/test";
-import { button, inspect, submit, test } from "./fixtures.js";
-import { application, argo, commit, configMap, create, kubectl, world } from "./world.js";
+import { button, inspect, known, submit, test } from "./fixtures.js";
+import { application, argo, commit, configMap, create, patch, world } from "./world.js";
 
 test("a set shows its rollout and applications, owns their fields, and holds a mass deletion", async ({
   admin: page,
@@ -23,6 +23,7 @@ test("a set shows its rollout and applications, owns their fields, and holds a m
     }),
   );
 
+  await known(page, "applicationsets/edge");
   await page.goto("applicationsets");
   await expect(page.getByRole("link", { name: "edge" })).toBeVisible();
   await inspect(page, "sets");
@@ -36,8 +37,7 @@ test("a set shows its rollout and applications, owns their fields, and holds a m
   await expect(page.getByRole("dialog").getByRole("alert")).toContainText("ApplicationSet edge would undo");
   await page.getByRole("dialog").getByRole("link", { name: "edge" }).click();
 
-  const patch = { spec: { generators: [{ list: { elements: elements.slice(0, 1) } }] } };
-  kubectl(["patch", "applicationset", "edge", "-n", world.namespace, "--type=merge", "--patch", JSON.stringify(patch)]);
+  patch(world.namespace, "applicationset", "edge", { spec: { generators: [{ list: { elements: [elements[0]] } }] } });
   await expect(button(page, "Review the deletion")).toBeVisible();
   await inspect(page, "set");
   await button(page, "Review the deletion").click();

@@ -1,15 +1,12 @@
 import { expect } from "@playwright/test";
-import { button, inspect, submit, test } from "./fixtures.js";
+import { readFileSync } from "node:fs";
+import { button, fillIn, inspect, test } from "./fixtures.js";
 import { commit, configMap, world } from "./world.js";
 
-async function fillIn(page, opener, fields, verb) {
-  await button(page, opener).click();
-  for (const [label, value] of Object.entries(fields))
-    await page.getByRole("dialog").getByLabel(label, { exact: true }).fill(value);
-  await submit(page, verb);
-}
-
-test("repositories, clusters, projects with windows and roles, and tokens can be managed", async ({ admin: page }) => {
+test("repositories, clusters, projects with windows and roles, passwords and tokens can be managed", async ({
+  admin: page,
+  request,
+}) => {
   const go = (name) => page.getByRole("link", { name, exact: true }).first().click();
   commit("first", [configMap("first", "x")], "Have a branch");
   await page.goto("settings");
@@ -21,7 +18,18 @@ test("repositories, clusters, projects with windows and roles, and tokens can be
 
   await go("Clusters");
   await expect(page.getByRole("row", { name: "in-cluster" })).toBeVisible();
+  const { clusters, users } = JSON.parse(readFileSync(world.kubeconfig, "utf8"));
+  const cluster = {
+    Name: "staging",
+    "API server URL": clusters[0].cluster.server,
+    "Bearer token": users[0].user.token,
+    "Certificate authority": atob(clusters[0].cluster["certificate-authority-data"]),
+  };
+  await fillIn(page, "Add a cluster", cluster, "Add");
+  await expect(page.getByRole("row", { name: "staging" })).toContainText(clusters[0].cluster.server);
   await inspect(page, "clusters");
+  await fillIn(page, "Delete staging", {}, "Delete");
+  await expect(page.getByRole("row", { name: "staging" })).toBeHidden();
 
   await go("Projects");
   await fillIn(page, "New project", { Name: "shop", Repositories: "*", Namespaces: "shop-*" }, "Create");
@@ -40,9 +48,12 @@ test("repositories, clusters, projects with windows and roles, and tokens can be
   await inspect(page, "project");
 
   await go("Accounts");
-  await button(page.getByRole("region", { name: "pipeline" }), "New token").click();
-  await page.getByRole("dialog").getByLabel("Name").fill("deploy");
-  await submit(page, "Create");
+  const account = page.getByRole("region", { name: "pipeline" });
+  const password = "a new password";
+  const passwords = { "Your own password": world.password, "New password": password, "New password again": password };
+  await fillIn(page, "Change password", passwords, "Change", account);
+  await expect(await request.post("api/v1/session", { data: { username: "pipeline", password } })).toBeOK();
+  await fillIn(page, "New token", { Name: "deploy" }, "Create", account);
   const headers = { authorization: `Bearer ${await page.getByRole("dialog").locator("code").textContent()}` };
   const user = async () => (await (await page.request.get("api/v1/session/userinfo", { headers })).json()).username;
   expect(await user()).toBe("pipeline");

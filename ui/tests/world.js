@@ -2,7 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 
 if (!process.env.PLUMB_WORLD) throw new Error("These tests need a server: run them with `cargo xtask ui`.");
 
@@ -12,13 +12,15 @@ export function kubectl(args, input) {
   return execFileSync("kubectl", ["--kubeconfig", world.kubeconfig, ...args], { input, encoding: "utf8" }).trim();
 }
 
-/** Makes `objects` the whole content of a folder. */
-export function commit(folder, objects, message) {
+/** Makes `content` the whole of a folder: a list of manifests, or files by their names. */
+export function commit(folder, content, message) {
   const path = join(world.repoPath, folder);
   rmSync(path, { recursive: true, force: true });
-  mkdirSync(path);
-  for (const object of objects)
-    writeFileSync(join(path, `${object.metadata.name}-${object.kind}.yaml`), JSON.stringify(object));
+  const named = (object) => [`${object.metadata.name}-${object.kind}.yaml`, object];
+  for (const [name, value] of Array.isArray(content) ? content.map(named) : Object.entries(content)) {
+    mkdirSync(dirname(join(path, name)), { recursive: true });
+    writeFileSync(join(path, name), JSON.stringify(value));
+  }
   const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: "1" };
   const git = (...args) => execFileSync("git", args, { cwd: world.repoPath, env });
   git("add", "--all");
@@ -44,6 +46,15 @@ export function create(...items) {
 
 export function destination(name) {
   return `${world.namespace}-${name}`;
+}
+
+/** One field of an object that an application deploys, or "" if there is no such object. */
+export function live(app, kind, name, field) {
+  return kubectl(["get", kind, name, "-n", destination(app), "--ignore-not-found", "-o", `jsonpath={${field}}`]);
+}
+
+export function patch(namespace, kind, name, change) {
+  kubectl(["patch", kind, name, "-n", namespace, "--type=merge", "--patch", JSON.stringify(change)]);
 }
 
 export function argo(kind, name, spec, metadata) {

@@ -44,7 +44,7 @@ pub fn test(plane: &ControlPlane, args: &[String]) -> anyhow::Result<()> {
         "installationID": plumb.namespace,
         "url": plumb.url(PREFIX),
         "oidc.config": provider.config(json!({})),
-        "accounts.pipeline": "apiKey",
+        "accounts.pipeline": "apiKey, login",
         "plumb.sync.waveDelay": "100ms",
     });
     plumb.configure("argocd-cm", settings);

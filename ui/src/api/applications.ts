@@ -25,8 +25,8 @@ export function plumb({ name, namespace }: AppId, rest: string): string {
 }
 
 export const refresh = (id: AppId, kind: "normal" | "hard") => get<Application>(argo(id, "", { refresh: kind }));
-export const preview = (id: AppId, request: SyncRequest) =>
-  send<SyncPreview>("POST", plumb(id, "/sync/preview"), request);
+export const preview = (id: AppId, request: Partial<SyncRequest>, signal: AbortSignal) =>
+  send<SyncPreview>("POST", plumb(id, "/sync/preview"), request, signal);
 export const sync = (id: AppId, request: Partial<SyncRequest> & { expect?: string }) =>
   send("POST", plumb(id, "/sync"), request);
 export const terminate = (id: AppId) => send("DELETE", argo(id, "/operation"));

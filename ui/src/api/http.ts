@@ -21,6 +21,11 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether trying again may cure it. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof ApiError && error.isTransient;
+}
+
 export type Query = Record<string, string | number | boolean | readonly string[] | undefined>;
 
 /** A template tag that escapes each value as one segment of a path. */
@@ -53,7 +58,12 @@ export async function get<T>(address: string, signal?: AbortSignal): Promise<T> 
   return (await open(address, { signal })).json() as Promise<T>;
 }
 
-export async function send<T>(method: "POST" | "PUT" | "DELETE", address: string, body?: unknown): Promise<T> {
+export async function send<T>(
+  method: "POST" | "PUT" | "DELETE",
+  address: string,
+  body?: unknown,
+  signal?: AbortSignal,
+): Promise<T> {
   const headers = { "Content-Type": "application/json" };
-  return (await open(address, { method, headers, body: JSON.stringify(body) })).json() as Promise<T>;
+  return (await open(address, { method, headers, signal, body: JSON.stringify(body) })).json() as Promise<T>;
 }

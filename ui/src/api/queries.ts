@@ -2,15 +2,14 @@
 
 import { QueryClient, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { ApiError, get, path } from "./http";
+import { get, isOutage, path } from "./http";
+
+const RECONNECT_MS = 3000;
 
 export const queries = new QueryClient({
   defaultOptions: {
     // The browser's idea of being offline says nothing about a server on the same network.
-    queries: {
-      networkMode: "always",
-      retry: (count, error) => count < 2 && error instanceof ApiError && error.isTransient,
-    },
+    queries: { networkMode: "always", retry: (count, error) => count < 2 && isOutage(error) },
     mutations: { networkMode: "always" },
   },
 });
@@ -27,9 +26,9 @@ export function useGet<T>(address: string | undefined, { version, everyMs, fresh
   const reply = useQuery<T>({
     queryKey: [address, asked],
     queryFn: ({ signal }) => get<T>(address ?? "", signal),
-    enabled: address !== undefined,
+    enabled: Boolean(address),
     placeholderData: (previous, query) => (query?.queryKey[0] === address ? previous : undefined),
-    refetchInterval: everyMs,
+    refetchInterval: ({ state }) => (isOutage(state.error) ? RECONNECT_MS : everyMs),
     staleTime: freshMs,
     gcTime: version === undefined ? undefined : 0,
   });
@@ -39,12 +38,19 @@ export function useGet<T>(address: string | undefined, { version, everyMs, fresh
 }
 
 /** Why the user may not do this. Undefined if they may, and until the server has said: it checks again anyway. */
-export function useDenial(resource: string, action: string, object: string): string | undefined {
-  const address = path`/api/v1/account/can-i/${resource}/${action}/${object}`;
+export function useDenial(resource: string, action: string, object = ""): string | undefined {
+  const address = object ? path`/api/v1/account/can-i/${resource}/${action}/${object}` : undefined;
   const { data } = useGet<{ value: string }>(address, { freshMs: 60_000 });
   return data?.value === "no" ? lacks(resource, action, object) : undefined;
 }
 
-export function lacks(resource: string, action: string, object: string): string {
-  return `You lack the permission “${resource}, ${action}, ${object}”.`;
+/** For a button whose object has no name yet: why the user may do this to none at all. */
+export function useTotalDenial(resource: string, action: string): string | undefined {
+  const address = path`/api/plumb/v1/account/can-i/${resource}/${action}`;
+  const { data } = useGet<{ value: string }>(address, { freshMs: 60_000 });
+  return data?.value === "no" ? lacks(resource, action) : undefined;
+}
+
+function lacks(...permission: string[]): string {
+  return `You lack the permission “${permission.join(", ")}”.`;
 }

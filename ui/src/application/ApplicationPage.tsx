@@ -2,8 +2,8 @@ import { Trash2 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { type AppId, argo } from "../api/applications";
-import { withQuery } from "../api/http";
-import type { Application } from "../api/model";
+import { path, withQuery } from "../api/http";
+import type { Application, ResourceTree } from "../api/model";
 import { useGet } from "../api/queries";
 import { useStream } from "../api/stream";
 import { Empty, Loaded } from "../kit/states";
@@ -20,7 +20,14 @@ interface WatchEvent {
   application: Application;
 }
 
-export default function ApplicationPage({ id }: { id: AppId }) {
+/** Asked for at once, and not only when the application has arrived. */
+function useTree({ name, namespace }: AppId) {
+  const [data, setData] = useState<ResourceTree>();
+  const address = withQuery(path`/api/v1/stream/applications/${name}/resource-tree`, { appNamespace: namespace });
+  return { data, ...useStream<ResourceTree>(address, setData) };
+}
+
+export function ApplicationPage({ id }: { id: AppId }) {
   // A watch of an application that is missing or forbidden says nothing, so it is also asked for.
   const first = useGet<Application>(argo(id));
   const [event, setEvent] = useState<WatchEvent>();
@@ -29,6 +36,8 @@ export default function ApplicationPage({ id }: { id: AppId }) {
     appNamespace: first.data?.metadata.namespace,
   });
   const watch = useStream<WatchEvent>(first.data && address, setEvent);
+  const tree = useTree(id);
+  const refetch = () => [first, tree].forEach((each) => each.refetch());
   if (event?.type === "DELETED") {
     return (
       <Empty
@@ -40,16 +49,16 @@ export default function ApplicationPage({ id }: { id: AppId }) {
   }
   return (
     <Loaded
-      from={watch.error ? { ...watch, data: undefined } : { ...first, data: event?.application ?? first.data }}
+      from={watch.error ? { ...watch, data: undefined } : { ...first, refetch, data: event?.application ?? first.data }}
       rows={8}
     >
       {(app) => (
         <ApplicationContext value={app}>
           <ApplicationHeading />
           <Summary />
-          {isSyncing(app) && <Progress />}
           <WhyPanel />
-          <ApplicationTabs />
+          {isSyncing(app) && <Progress />}
+          <ApplicationTabs tree={tree} />
           <Dialogs />
         </ApplicationContext>
       )}

@@ -25,7 +25,7 @@ export function History() {
           Each sync that succeeds is listed here, and can be rolled back to.
         </Empty>
       ) : (
-        <Table label="History" columns={["ID", "Commit", "Deployed", "By", ""]}>
+        <Table label="History" columns={["ID", "Commit", "Deployed", "Synced by", ""]}>
           {entries.map((entry, index) => (
             <tr key={entry.id}>
               <td className="muted fit">{entry.id}</td>
@@ -76,7 +76,7 @@ function Commit({ entry, index, revision }: { entry: HistoryEntry; index: number
     <p>
       <Revision id={revision} /> {source?.chart ?? data?.message?.split("\n")[0]}{" "}
       <span className="muted" title={error?.message ?? data?.author}>
-        {error ? "The commit cannot be read." : data?.author?.replace(/ <.*/, "")}
+        {error ? "The commit cannot be read." : data?.author && `by ${data.author.replace(/ <.*/, "")}`}
       </span>
     </p>
   );

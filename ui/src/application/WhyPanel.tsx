@@ -6,10 +6,11 @@ import type { Finding, Why } from "../api/insight";
 import { useGet } from "../api/queries";
 import { Button } from "../kit/Button";
 import { Notice } from "../kit/Notice";
+import { Prose } from "../kit/Prose";
 import { Loading } from "../kit/states";
 import { type Tone, ToneIcon, toneOf } from "../kit/Status";
 import { useSettled } from "../kit/useSettled";
-import { useApplication } from "./context";
+import { isSyncing, useApplication } from "./context";
 import { StepButton } from "./StepButton";
 
 const FINDINGS_SHOWN = 3;
@@ -27,7 +28,8 @@ const TONES: Record<string, Tone> = {
 };
 
 export function WhyPanel() {
-  const { metadata, status } = useApplication();
+  const app = useApplication();
+  const { metadata, status } = app;
   const version = useSettled(metadata.resourceVersion ?? "", 700);
   // Windows, dependencies and Pods change without the application changing.
   const { data, error, isPlaceholderData: isOld } = useGet<Why>(plumb(metadata, "/why"), { version, everyMs: 10_000 });
@@ -40,6 +42,10 @@ export function WhyPanel() {
     operation: toneOf(status.operationState?.phase) === "bad" ? "bad" : "busy",
   };
   const tone = toneOf(data.health === "Healthy" ? data.sync : data.health);
+  // The progress below says as much, and is live.
+  const findings = data.findings.filter(
+    ({ next }) => !(isSyncing(app) && next.length === 1 && next[0]?.kind === "terminate"),
+  );
   const isCut = (finding: Finding, index: number) => index >= FINDINGS_SHOWN || finding.details.length > DETAILS_SHOWN;
   return (
     <section className="card why" aria-label="Why">
@@ -49,20 +55,22 @@ export function WhyPanel() {
           {data.summary}
         </h2>
         {isOld && <small className="late">Updating…</small>}
-        {data.findings.some(isCut) && (
+        {findings.some(isCut) && (
           <Button tone="quiet" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
             {isWhole ? "Show less" : "Show everything"}
           </Button>
         )}
       </header>
-      {data.findings.slice(0, isWhole ? undefined : FINDINGS_SHOWN).map((finding, index) => (
+      {findings.slice(0, isWhole ? undefined : FINDINGS_SHOWN).map((finding, index) => (
         <div key={index} className="finding">
           <ToneIcon tone={tones[finding.kind] ?? "muted"} />
           <div className="grow">
-            <p>{finding.message}</p>
+            <p>
+              <Prose of={finding.message} />
+            </p>
             {finding.details.slice(0, isWhole ? undefined : DETAILS_SHOWN).map((detail, line) => (
               <p key={line} className="detail">
-                {detail}
+                <Prose of={detail} />
               </p>
             ))}
           </div>

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { Field, ObjectDiff } from "../api/insight";
 import { Notice, Notices } from "../kit/Notice";
+import { Prose } from "../kit/Prose";
 import { counted } from "../kit/words";
 import { ObjectLabel } from "../resources/ObjectLabel";
 import { Verb } from "../sync/Verb";
@@ -60,7 +61,9 @@ function Fields({ fields }: { fields: Field[] }) {
               .map((value) => JSON.stringify(value))
               .join(" → ")}
           </code>
-          <span>{reason}</span>
+          <span>
+            <Prose of={reason} />
+          </span>
         </li>
       ))}
     </ul>

@@ -1,5 +1,5 @@
 import { Pencil } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { saveSpec } from "../api/applications";
 import { type Source, sourcesOf, type Spec } from "../api/model";
 import { useAppDenial, useApplication } from "../application/context";
@@ -34,6 +34,7 @@ export function ApplicationSettings() {
             action={
               <Edit
                 what="sync policy"
+                part={spec.syncPolicy}
                 read={(values) => ({ ...spec, syncPolicy: readPolicy(values, spec.syncPolicy) })}
               >
                 <PolicyFields policy={spec.syncPolicy} />
@@ -60,7 +61,7 @@ export function ApplicationSettings() {
         <Section
           title="Spec"
           action={
-            <Edit what="spec" read={(values) => fromYaml<Spec>(values.raw("spec"))}>
+            <Edit what="spec" part={spec} read={(values) => fromYaml<Spec>(values.raw("spec"))}>
               <TextArea label="YAML" name="spec" rows={22} defaultValue={toYaml(spec)} />
             </Edit>
           }
@@ -84,7 +85,7 @@ function SourceSection({ source, index }: { source: Source; index: number }) {
     <Section
       title={`S${title.slice(1)} and parameters`}
       action={
-        <Edit what={title} read={read}>
+        <Edit what={title} part={source} read={read}>
           <SourceFields source={source} />
           <ParameterFields source={source} tool={tool} />
         </Edit>
@@ -108,27 +109,40 @@ function SourceSection({ source, index }: { source: Source; index: number }) {
   );
 }
 
-function Edit({ what, read, children }: { what: string; read: (values: Values) => Spec; children: ReactNode }) {
-  const { metadata } = useApplication();
+interface EditProps {
+  what: string;
+  /** The part of the spec that saving replaces. */
+  part: unknown;
+  read: (values: Values) => Spec;
+  children: ReactNode;
+}
+
+function Edit(props: EditProps) {
   return (
     <DialogButton
       icon={Pencil}
-      aria-label={`Edit ${what}`}
+      aria-label={`Edit ${props.what}`}
       denied={useAppDenial("update")}
-      dialog={(close) => (
-        <FormDialog
-          title={`Edit ${what}`}
-          verb="Save"
-          done="Saved."
-          onClose={close}
-          onSubmit={async (values) => saveSpec(metadata, read(values))}
-        >
-          <OwnerNotice />
-          {children}
-        </FormDialog>
-      )}
+      dialog={(close) => <EditDialog {...props} onClose={close} />}
     >
       Edit
     </DialogButton>
+  );
+}
+
+function EditDialog({ what, part, read, children, onClose }: EditProps & { onClose: () => void }) {
+  const { metadata } = useApplication();
+  const current = JSON.stringify(part);
+  const [seen, setSeen] = useState(current);
+  const save = async (values: Values) => {
+    setSeen(current);
+    if (seen !== current) throw new Error(`Someone changed the ${what} meanwhile. Save again to overwrite that.`);
+    await saveSpec(metadata, read(values));
+  };
+  return (
+    <FormDialog title={`Edit ${what}`} verb="Save" done="Saved." onClose={onClose} onSubmit={save}>
+      <OwnerNotice />
+      {children}
+    </FormDialog>
   );
 }

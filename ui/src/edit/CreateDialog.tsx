@@ -6,7 +6,7 @@ import { useLocation } from "wouter";
 import { pageOf } from "../api/applications";
 import { send } from "../api/http";
 import type { Application, List, Metadata, Spec } from "../api/model";
-import { useDenial, useGet } from "../api/queries";
+import { useDenial, useGet, useTotalDenial } from "../api/queries";
 import { Input, TextArea, Values } from "../kit/fields";
 import { FormDialog } from "../kit/FormDialog";
 import { Views } from "../kit/Tabs";
@@ -60,11 +60,11 @@ function read(values: Values, { metadata, spec, ...rest }: Draft): Draft {
   };
 }
 
-export default function CreateDialog({ onClose }: { onClose: () => void }) {
+export function CreateDialog({ onClose }: { onClose: () => void }) {
   const [, navigate] = useLocation();
   const [{ draft, view }, setState] = useState({ draft: BLANK, view: "form" });
-  const [policyName, setPolicyName] = useState("default/*");
-  const denied = useDenial("applications", "create", policyName);
+  const [policyName, setPolicyName] = useState<string>();
+  const [never, notThis] = [useTotalDenial("applications", "create"), useDenial("applications", "create", policyName)];
   const inside = useRef<HTMLDivElement>(null);
   const current = () => {
     const form = inside.current?.closest("form");
@@ -79,14 +79,14 @@ export default function CreateDialog({ onClose }: { onClose: () => void }) {
   };
   const checkRights = () => {
     const { metadata, spec } = current();
-    setPolicyName(`${spec?.project || "default"}/${metadata?.name || "*"}`);
+    setPolicyName(metadata?.name ? `${spec?.project || "default"}/${metadata.name}` : undefined);
   };
   const create = async (values: Values) => send<Application>("POST", "/api/v1/applications", read(values, draft));
   return (
     <FormDialog
       title="New application"
       verb="Create"
-      denied={view === "form" ? denied : undefined}
+      denied={never ?? (view === "form" ? notThis : undefined)}
       onSubmit={create}
       onDone={({ metadata }) => navigate(pageOf(metadata), { replace: true })}
       onClose={onClose}

@@ -1,8 +1,8 @@
 // What a screen shows in place of its content: empty, loading, forbidden and failed.
 
-import { Lock, type LucideIcon, SearchX, TriangleAlert } from "lucide-react";
+import { Lock, type LucideIcon, SearchX, TriangleAlert, Unplug } from "lucide-react";
 import type { ReactNode } from "react";
-import { ApiError } from "../api/http";
+import { ApiError, isOutage } from "../api/http";
 import { Button } from "./Button";
 import { Notice } from "./Notice";
 
@@ -37,14 +37,15 @@ export function Loading({ rows = 4 }: { rows?: number }) {
   );
 }
 
+const FAILURES: Record<number, [LucideIcon, string]> = {
+  0: [Unplug, "No connection"],
+  403: [Lock, "You may not see this"],
+  404: [SearchX, "Not found"],
+};
+
 export function Failure({ error, retry }: { error: Error; retry: () => void }) {
-  const status = error instanceof ApiError ? error.status : undefined;
-  const [icon, title] =
-    status === 403
-      ? [Lock, "You may not see this"]
-      : status === 404
-        ? [SearchX, "Not found"]
-        : [TriangleAlert, "This could not be loaded"];
+  const known = error instanceof ApiError ? FAILURES[error.status] : undefined;
+  const [icon, title] = known ?? [TriangleAlert, "This could not be loaded"];
   return (
     <Empty icon={icon} title={title} action={<Button onClick={() => retry()}>Try again</Button>}>
       {error.message}
@@ -52,7 +53,7 @@ export function Failure({ error, retry }: { error: Error; retry: () => void }) {
   );
 }
 
-interface Loadable<T> {
+export interface Loadable<T> {
   data: T | undefined;
   error: Error | null;
   refetch: () => unknown;
@@ -69,12 +70,15 @@ export function Loaded<T>({
   children: (data: T) => ReactNode;
 }) {
   const { data, error, refetch } = from;
-  const isOutage = error instanceof ApiError && error.isTransient;
-  if (error && (data === undefined || !isOutage)) return <Failure error={error} retry={refetch} />;
+  if (error && (data === undefined || !isOutage(error))) return <Failure error={error} retry={refetch} />;
   if (data === undefined) return <Loading rows={rows} />;
   return (
     <>
-      {error && <Notice tone="warn">This may be out of date. {error.message}</Notice>}
+      {error && (
+        <Notice tone="warn">
+          <strong>Reconnecting…</strong> This may be out of date. {error.message}
+        </Notice>
+      )}
       {children(data)}
     </>
   );

@@ -20,8 +20,8 @@ export function ApplicationList({ page }: { page: Page }) {
       {page.items.length > 0 ? (
         <Rows rows={page.items} chosen={chosen} onChoose={setChosen} />
       ) : (
-        <Empty icon={SearchX} title="No application matches">
-          Try fewer filters.
+        <Empty icon={SearchX} title={page.refusal ? "A filter is not valid" : "No application matches"}>
+          {page.refusal ?? "Try fewer filters."}
         </Empty>
       )}
       <Pager matching={page.counts.matching} />

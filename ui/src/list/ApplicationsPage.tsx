@@ -1,5 +1,6 @@
 import { Boxes, LayoutGrid, Plus, Rows3 } from "lucide-react";
-import { lazy, Suspense } from "react";
+import { useTotalDenial } from "../api/queries";
+import { CreateDialog } from "../edit/CreateDialog";
 import { useAddress } from "../kit/address";
 import { Button } from "../kit/Button";
 import { Heading } from "../kit/Heading";
@@ -7,8 +8,6 @@ import { Empty, Loaded } from "../kit/states";
 import { Views } from "../kit/Tabs";
 import { ApplicationList } from "./ApplicationList";
 import { usePage } from "./page";
-
-const CreateDialog = lazy(() => import("../edit/CreateDialog"));
 
 const VIEWS = [
   { id: "", label: "Table", icon: Rows3 },
@@ -25,13 +24,18 @@ export function ApplicationsPage() {
         status={page.data && <span className="count">{page.data.counts.total.toLocaleString("en")}</span>}
       >
         <Views views={VIEWS} current={one("view")} onChange={(view) => change({ view })} />
-        <Button icon={Plus} tone="primary" onClick={() => change({ new: "true" })}>
+        <Button
+          icon={Plus}
+          tone="primary"
+          denied={useTotalDenial("applications", "create")}
+          onClick={() => change({ new: "true" })}
+        >
           New application
         </Button>
       </Heading>
       <Loaded from={page} rows={10}>
         {(data) =>
-          data.counts.total > 0 ? (
+          data.counts.total > 0 || data.refusal ? (
             <ApplicationList page={data} />
           ) : (
             <Empty icon={Boxes} title="No applications yet">
@@ -40,7 +44,7 @@ export function ApplicationsPage() {
           )
         }
       </Loaded>
-      <Suspense>{one("new") && <CreateDialog onClose={() => change({ new: undefined })} />}</Suspense>
+      {one("new") && <CreateDialog onClose={() => change({ new: undefined })} />}
     </>
   );
 }

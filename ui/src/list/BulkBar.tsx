@@ -1,12 +1,13 @@
 import { ArrowUpToLine, RefreshCw, X } from "lucide-react";
 import { useState } from "react";
 import { Button } from "../kit/Button";
-import { BulkDialog, type Job } from "./BulkDialog";
+import { BulkRefresh } from "./BulkRefresh";
+import { BulkSync } from "./BulkSync";
 import type { Row } from "./page";
 
 export function BulkBar({ rows, onClear }: { rows: Row[]; onClear: () => void }) {
   // A job keeps its own rows, because syncing one can take it out of a filtered list.
-  const [job, setJob] = useState<Job>();
+  const [job, setJob] = useState<{ Shown: typeof BulkSync; rows: Row[] }>();
   const denied = rows.some((row) => row.maySync)
     ? undefined
     : "You lack the permission “applications, sync” for each of these.";
@@ -15,16 +16,16 @@ export function BulkBar({ rows, onClear }: { rows: Row[]; onClear: () => void })
       {rows.length > 0 && (
         <div className="row bulk" role="group" aria-label="Selected applications">
           <strong>{rows.length} selected</strong>
-          <Button icon={RefreshCw} onClick={() => setJob({ verb: "Refresh", rows })}>
+          <Button icon={RefreshCw} onClick={() => setJob({ Shown: BulkRefresh, rows })}>
             Refresh
           </Button>
-          <Button icon={ArrowUpToLine} tone="primary" denied={denied} onClick={() => setJob({ verb: "Sync", rows })}>
+          <Button icon={ArrowUpToLine} tone="primary" denied={denied} onClick={() => setJob({ Shown: BulkSync, rows })}>
             Sync
           </Button>
           <Button icon={X} tone="quiet" aria-label="Select none" onClick={onClear} />
         </div>
       )}
-      {job && <BulkDialog job={job} onStart={onClear} onClose={() => setJob(undefined)} />}
+      {job && <job.Shown rows={job.rows} onStart={onClear} onClose={() => setJob(undefined)} />}
     </>
   );
 }

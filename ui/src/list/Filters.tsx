@@ -26,6 +26,7 @@ export function Filters({ counts }: { counts: Counts }) {
       <div className="row chips">
         {(["health", "sync"] as const).map((facet) => (
           <div key={facet} className="row" role="group" aria-label={`Filter by ${facet}`}>
+            <small>{facet}</small>
             {STATES[facet]
               .filter((state) => counts[facet][state] || ALWAYS.includes(state) || all(facet).includes(state))
               .map((state) => (

@@ -1,7 +1,7 @@
 // One page of applications, kept current by the server, which filters, sorts and sends only the rows that changed.
 
 import { useState } from "react";
-import { type Query, withQuery } from "../api/http";
+import { ApiError, type Query, withQuery } from "../api/http";
 import { useStream } from "../api/stream";
 import { useAddress } from "../kit/address";
 import { useSettled } from "../kit/useSettled";
@@ -40,7 +40,11 @@ export interface Counts extends Record<Facet, Record<string, number>> {
 export interface Page {
   counts: Counts;
   items: Row[];
+  /** What is wrong with a filter. The page is then empty, and its filters stay in reach. */
+  refusal?: string;
 }
+
+const NO_COUNTS = { total: 0, matching: 0, paused: 0, sync: {}, health: {}, project: {}, cluster: {}, namespace: {} };
 
 interface Update {
   counts: Counts;
@@ -68,5 +72,8 @@ export function usePage(fixed: Query = {}) {
   const query = { ...asked, ...fixed, offset: (usePageNumber() - 1) * PAGE_SIZE, limit: PAGE_SIZE };
   const address = useSettled(withQuery("/api/plumb/v1/stream/applications", query), 150);
   const [data, setData] = useState<Page>();
-  return { data, ...useStream<Update>(address, (update) => setData((page) => updated(page, update))) };
+  const { error, refetch } = useStream<Update>(address, (update) => setData((page) => updated(page, update)));
+  if (!(error instanceof ApiError && error.status === 400)) return { data, error, refetch };
+  const refused: Page = { counts: { ...NO_COUNTS, total: data?.counts.total ?? 0 }, items: [], refusal: error.message };
+  return { data: refused, error: null, refetch };
 }

@@ -2,6 +2,7 @@
 
 import { toggled } from "../kit/address";
 import { shortRepository } from "../kit/links";
+import { Prose } from "../kit/Prose";
 import { Status } from "../kit/Status";
 import { type Row, rowId } from "./page";
 
@@ -35,7 +36,7 @@ export function Problem({ row }: { row: Row }) {
   return (
     row.problem && (
       <p className="problem" title={row.problem}>
-        {row.problem}
+        <Prose of={row.problem} />
       </p>
     )
   );

@@ -5,9 +5,14 @@ import { pageOf } from "../api/applications";
 import { tags } from "../kit/Facts";
 import { Section } from "../kit/Section";
 import { Status } from "../kit/Status";
-import type { ApplicationSet } from "./set";
+import type { ApplicationSet, Step } from "./set";
 
 const MOST_NAMED = 6;
+
+function describePace({ maxUpdate }: Step): string {
+  if (maxUpdate === undefined) return "";
+  return parseInt(String(maxUpdate)) === 0 ? ", synced by hand" : `, ${maxUpdate} at a time`;
+}
 
 export function Rollout({ set: { metadata, spec, status } }: { set: ApplicationSet }) {
   const steps = spec.strategy?.type === "RollingSync" ? (spec.strategy.rollingSync?.steps ?? []) : [];
@@ -30,7 +35,7 @@ export function Rollout({ set: { metadata, spec, status } }: { set: ApplicationS
             <li key={index} className="card stack tight">
               <div className="row">
                 <h3 className="grow">Step {index + 1}</h3>
-                <Status of={state} form="pill" />
+                {members.length > 0 && <Status of={state} form="pill" />}
               </div>
               {tags(
                 step.matchExpressions?.map(
@@ -38,8 +43,10 @@ export function Rollout({ set: { metadata, spec, status } }: { set: ApplicationS
                 ),
               )}
               <small>
-                {members.length - unfinished.length} of {members.length} done
-                {step.maxUpdate !== undefined && `, ${step.maxUpdate} at a time`}
+                {members.length > 0
+                  ? `${members.length - unfinished.length} of ${members.length} done`
+                  : "No applications"}
+                {describePace(step)}
               </small>
               {unfinished.slice(0, MOST_NAMED).map((each) => (
                 <div key={each.application} className="row" title={each.message}>

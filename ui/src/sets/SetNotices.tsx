@@ -18,7 +18,6 @@ export function SetNotices({ set: { metadata, spec, status } }: { set: Applicati
   );
   const conditions = status?.conditions ?? [];
   const errors = conditions.filter((each) => each.type === "ErrorOccurred" && each.status === "True");
-  const hold = conditions.find((each) => each.reason === "DeletionHeld");
   const held = (status?.resources ?? []).filter((each) => each.requiresDeletionConfirmation).map((each) => each.name);
   const approve = () =>
     send("POST", path`/api/plumb/v1/applicationsets/${metadata.name}/confirm`, { appsetNamespace: metadata.namespace });
@@ -46,7 +45,7 @@ export function SetNotices({ set: { metadata, spec, status } }: { set: Applicati
             </DialogButton>
           }
         >
-          {hold?.message ?? `The deletion of ${counted(held.length, "application")} is held.`}
+          The set no longer generates {counted(held.length, "application")}. None is deleted until someone approves.
         </Notice>
       )}
     </>

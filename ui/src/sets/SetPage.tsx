@@ -1,6 +1,8 @@
 import { Boxes } from "lucide-react";
+import { useState } from "react";
 import { path, withQuery } from "../api/http";
 import { useGet } from "../api/queries";
+import { useStream } from "../api/stream";
 import { useAddress } from "../kit/address";
 import { Heading } from "../kit/Heading";
 import { Empty, Loaded } from "../kit/states";
@@ -14,12 +16,17 @@ import { Rollout } from "./Rollout";
 import type { ApplicationSet } from "./set";
 import { SetNotices } from "./SetNotices";
 
-export default function SetPage({ id: { namespace, name } }: { id: { namespace: string; name: string } }) {
+export function SetPage({ id: { namespace, name } }: { id: { namespace: string; name: string } }) {
   const { one, change } = useAddress();
   const address = (rest: string) =>
     withQuery(path`/api/v1/applicationsets/${name}` + rest, { appsetNamespace: namespace });
+  // A watch says nothing of a set that is missing or forbidden, so it only tells when to ask again.
+  const [version, setVersion] = useState(0);
+  useStream(withQuery("/api/v1/stream/applicationsets", { name, appSetNamespace: namespace }), () =>
+    setVersion((old) => old + 1),
+  );
   return (
-    <Loaded from={useGet<ApplicationSet>(address(""), { everyMs: 3000 })} rows={8}>
+    <Loaded from={useGet<ApplicationSet>(address(""), { version })} rows={8}>
       {(set) => (
         <>
           <Heading
@@ -53,7 +60,7 @@ function Generated({ set }: { set: string }) {
   return (
     <Loaded from={usePage({ set })}>
       {(page) =>
-        page.counts.total > 0 ? (
+        page.counts.total > 0 || page.refusal ? (
           <ApplicationList page={page} />
         ) : (
           <Empty icon={Boxes} title="It has generated no application that you may see" />

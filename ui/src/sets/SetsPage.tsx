@@ -15,7 +15,7 @@ const FIELDS = ["metadata", "spec.generators", "spec.strategy", "status.health",
   .map((field) => `items.${field}`)
   .join();
 
-export default function SetsPage() {
+export function SetsPage() {
   return (
     <>
       <Heading title="ApplicationSets" />

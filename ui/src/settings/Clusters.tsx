@@ -2,7 +2,7 @@ import { Plus, Server } from "lucide-react";
 import { Link } from "wouter";
 import { path, send, withQuery } from "../api/http";
 import type { List } from "../api/model";
-import { useDenial, useGet } from "../api/queries";
+import { useDenial, useGet, useTotalDenial } from "../api/queries";
 import { DeleteButton } from "../kit/DeleteButton";
 import { DialogButton } from "../kit/DialogButton";
 import { Input, TextArea, type Values } from "../kit/fields";
@@ -26,7 +26,7 @@ export function Clusters() {
         <DialogButton
           icon={Plus}
           tone="primary"
-          denied={useDenial("clusters", "create", "*")}
+          denied={useTotalDenial("clusters", "create")}
           dialog={(close) => <AddDialog onClose={close} />}
         >
           Add a cluster
@@ -77,8 +77,12 @@ function ClusterRow({ cluster: { name, server, project, info } }: { cluster: Clu
 }
 
 async function add(values: Values) {
-  const config = { bearerToken: values.text("token"), tlsClientConfig: { caData: btoa(values.text("authority")) } };
-  await send("POST", "/api/v1/clusters", { name: values.text("name"), server: values.text("server"), config });
+  const [name, server, project, authority] = ["name", "server", "project", "authority"].map((each) =>
+    values.text(each),
+  );
+  const caData = btoa(String.fromCharCode(...new TextEncoder().encode(authority)));
+  const config = { bearerToken: values.text("token"), tlsClientConfig: { caData } };
+  await send("POST", "/api/v1/clusters", { name, server, project, config });
 }
 
 function AddDialog({ onClose }: { onClose: () => void }) {
@@ -89,8 +93,9 @@ function AddDialog({ onClose }: { onClose: () => void }) {
       </p>
       <div className="row fill">
         <Input label="Name" name="name" required />
-        <Input label="API server URL" name="server" type="url" required />
+        <Input label="Project" name="project" placeholder="All" />
       </div>
+      <Input label="API server URL" name="server" type="url" required />
       <Input label="Bearer token" name="token" type="password" autoComplete="new-password" required />
       <TextArea
         label="Certificate authority"

@@ -1,4 +1,5 @@
 import { Pencil } from "lucide-react";
+import { useState } from "react";
 import { Link } from "wouter";
 import { path, withQuery } from "../api/http";
 import { useGet } from "../api/queries";
@@ -26,25 +27,18 @@ function Details({ project }: { project: Project }) {
     metadata: { name },
     spec,
   } = project;
-  const { denied, replace } = useProjectEdit(project);
-  const dialog = (close: () => void) => (
-    <FormDialog
-      title={`Edit ${name}`}
-      verb="Save"
-      done="Saved."
-      onSubmit={async (values) => replace(fromYaml(values.raw("spec")))}
-      onClose={close}
-    >
-      <TextArea label="Spec" name="spec" rows={22} defaultValue={toYaml(spec)} />
-    </FormDialog>
-  );
+  const { denied } = useProjectEdit(project);
   return (
     <>
       <Heading title={name} parent={{ title: "Projects", href: "/settings/projects" }}>
         <Link className="button" href={withQuery("/applications", { project: name })}>
           Show applications
         </Link>
-        <DialogButton icon={Pencil} denied={denied} dialog={dialog}>
+        <DialogButton
+          icon={Pencil}
+          denied={denied}
+          dialog={(close) => <EditDialog project={project} onClose={close} />}
+        >
           Edit as YAML
         </DialogButton>
       </Heading>
@@ -62,5 +56,22 @@ function Details({ project }: { project: Project }) {
       <Windows project={project} />
       <Roles project={project} />
     </>
+  );
+}
+
+function EditDialog({ project, onClose }: { project: Project; onClose: () => void }) {
+  // As it was when the text was made, so that a change since then is a conflict.
+  const [opened] = useState(project);
+  const { replace } = useProjectEdit(opened);
+  return (
+    <FormDialog
+      title={`Edit ${opened.metadata.name}`}
+      verb="Save"
+      done="Saved."
+      onSubmit={async (values) => replace(fromYaml(values.raw("spec")))}
+      onClose={onClose}
+    >
+      <TextArea label="Spec" name="spec" rows={22} defaultValue={toYaml(opened.spec)} />
+    </FormDialog>
   );
 }

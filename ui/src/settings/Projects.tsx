@@ -2,7 +2,7 @@ import { FolderKanban, Plus } from "lucide-react";
 import { Link } from "wouter";
 import { path, send } from "../api/http";
 import type { List } from "../api/model";
-import { useDenial, useGet } from "../api/queries";
+import { useDenial, useGet, useTotalDenial } from "../api/queries";
 import { DeleteButton } from "../kit/DeleteButton";
 import { DialogButton } from "../kit/DialogButton";
 import { tags } from "../kit/Facts";
@@ -20,7 +20,7 @@ export function Projects() {
         <DialogButton
           icon={Plus}
           tone="primary"
-          denied={useDenial("projects", "create", "*")}
+          denied={useTotalDenial("projects", "create")}
           dialog={(close) => <CreateDialog onClose={close} />}
         >
           New project

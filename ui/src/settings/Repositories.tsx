@@ -2,7 +2,7 @@ import { FolderGit2, Plus } from "lucide-react";
 import { useState } from "react";
 import { path, send, withQuery } from "../api/http";
 import type { List } from "../api/model";
-import { useDenial, useGet } from "../api/queries";
+import { useDenial, useGet, useTotalDenial } from "../api/queries";
 import { DeleteButton } from "../kit/DeleteButton";
 import { DialogButton } from "../kit/DialogButton";
 import { Input, Select, TextArea, type Values } from "../kit/fields";
@@ -10,6 +10,7 @@ import { FormDialog } from "../kit/FormDialog";
 import { Heading } from "../kit/Heading";
 import { Empty, Loaded } from "../kit/states";
 import { Table } from "../kit/Table";
+import { useSettled } from "../kit/useSettled";
 import { Connection, type ConnectionState, scoped } from "./Connection";
 
 interface Repository {
@@ -24,7 +25,12 @@ export function Repositories() {
   return (
     <>
       <Heading title="Repositories">
-        <DialogButton icon={Plus} tone="primary" dialog={(close) => <ConnectDialog onClose={close} />}>
+        <DialogButton
+          icon={Plus}
+          tone="primary"
+          denied={useTotalDenial("repositories", "create")}
+          dialog={(close) => <ConnectDialog onClose={close} />}
+        >
           Connect a repository
         </DialogButton>
       </Heading>
@@ -71,7 +77,7 @@ function RepositoryRow({ repository: { repo, name, type, project, connectionStat
 function ConnectDialog({ onClose }: { onClose: () => void }) {
   const [url, setUrl] = useState("");
   const [project, setProject] = useState("");
-  const denied = useDenial("repositories", "create", scoped(project, url || "*"));
+  const denied = useDenial("repositories", "create", useSettled(url && scoped(project, url), 300));
   const connect = (values: Values) =>
     send("POST", "/api/v1/repositories", {
       repo: url,

@@ -13,7 +13,7 @@ const PAGES = [
   { href: "/settings/accounts", label: "Accounts", Icon: Users, component: Accounts },
 ];
 
-export default function SettingsPage() {
+export function SettingsPage() {
   const [location] = useLocation();
   return (
     <div className="settings">

@@ -1,20 +1,18 @@
 import { Compass } from "lucide-react";
-import { lazy, Suspense } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { signedOut } from "../api/http";
 import { useSignal } from "../api/signal";
-import { Empty, Loading } from "../kit/states";
+import { ApplicationPage } from "../application/ApplicationPage";
+import { Empty } from "../kit/states";
 import { Toasts } from "../kit/Toasts";
 import { ApplicationsPage } from "../list/ApplicationsPage";
+import { SetPage } from "../sets/SetPage";
+import { SetsPage } from "../sets/SetsPage";
+import { SettingsPage } from "../settings/SettingsPage";
 import { Banners } from "./Banners";
 import { Boundary } from "./Boundary";
 import { LoginPage } from "./LoginPage";
 import { TopBar } from "./TopBar";
-
-const ApplicationPage = lazy(() => import("../application/ApplicationPage"));
-const SetsPage = lazy(() => import("../sets/SetsPage"));
-const SetPage = lazy(() => import("../sets/SetPage"));
-const SettingsPage = lazy(() => import("../settings/SettingsPage"));
 
 export function App() {
   const [location] = useLocation();
@@ -25,9 +23,7 @@ export function App() {
       <main id="content" className="stack" tabIndex={-1}>
         <Banners />
         <Boundary key={location}>
-          <Suspense fallback={<Loading />}>
-            <Pages />
-          </Suspense>
+          <Pages />
         </Boundary>
       </main>
       <Toasts />

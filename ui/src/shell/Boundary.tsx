@@ -1,7 +1,7 @@
 import { Component, type ReactNode } from "react";
 import { Failure } from "../kit/states";
 
-/** Catches a page that fails to draw, or whose script went away when the server was upgraded. Reloading cures that. */
+/** Catches a page that fails to draw, as one may after the server was upgraded. Reloading cures that. */
 export class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
   state: { error?: Error } = {};
 

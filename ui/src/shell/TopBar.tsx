@@ -15,6 +15,10 @@ const SECTIONS = [
   ["/settings", "Settings"],
 ] as const;
 
+function searchField() {
+  return (document.querySelector("dialog[open]") ?? document).querySelector<HTMLElement>("[type=search]");
+}
+
 export function TopBar() {
   const [location] = useLocation();
   const [isSearching, setSearching] = useState(false);
@@ -22,7 +26,7 @@ export function TopBar() {
     const onKey = (event: KeyboardEvent) => {
       const isTyping = event.target instanceof Element && event.target.matches("input, textarea, select");
       if (event.key === "k" && (event.ctrlKey || event.metaKey)) setSearching(true);
-      else if (event.key === "/" && !isTyping) document.querySelector<HTMLElement>("main [type=search]")?.focus();
+      else if (event.key === "/" && !isTyping) searchField()?.focus();
       else return;
       event.preventDefault();
     };

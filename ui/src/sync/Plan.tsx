@@ -4,6 +4,7 @@ import { Revision } from "../kit/links";
 import { Notice, Notices } from "../kit/Notice";
 import { counted } from "../kit/words";
 import { ObjectLabel } from "../resources/ObjectLabel";
+import { tasksOf } from "./plans";
 import { Verb } from "./Verb";
 
 export function Plan({ plan, detail }: { plan: SyncPreview; detail: "changes" | "everything" }) {
@@ -11,7 +12,7 @@ export function Plan({ plan, detail }: { plan: SyncPreview; detail: "changes" | 
   const waves = plan.waves
     .map((wave) => ({ ...wave, tasks: wave.tasks.filter(isShown) }))
     .filter((wave) => wave.tasks.length > 0);
-  const unchanged = plan.waves.flatMap((wave) => wave.tasks).filter((task) => !isShown(task)).length;
+  const unchanged = tasksOf(plan).filter((task) => !isShown(task)).length;
   return (
     <>
       <h3>

@@ -12,8 +12,8 @@ import { Button } from "../kit/Button";
 import { Dialog } from "../kit/Dialog";
 import { Notice } from "../kit/Notice";
 import { Loaded } from "../kit/states";
-import { counted } from "../kit/words";
 import { Plan } from "./Plan";
+import { deletionsIn, describeRefusal, FROZEN, PROMISE, syncVerb, tasksOf } from "./plans";
 import { nameOnly, SyncOptions } from "./SyncOptions";
 
 function useRequest() {
@@ -29,37 +29,33 @@ function useRequest() {
   });
 }
 
-function tasksOf(plan?: SyncPreview) {
-  return plan?.waves.flatMap((wave) => wave.tasks) ?? [];
-}
-
 export function SyncDialog({ onClose }: { onClose: () => void }) {
   const { metadata } = useApplication();
   const [request, setRequest] = useRequest();
   const [dryRunOf, setDryRunOf] = useState<SyncRequest>();
-  // The plan must not change unasked between being read and being applied.
   const plan = useQuery({
+    ...FROZEN,
     queryKey: ["plan", metadata.uid, request],
-    queryFn: () => preview(metadata, request),
-    staleTime: "static",
-    gcTime: 0,
+    queryFn: ({ signal }) => preview(metadata, request, signal),
   });
   const start = useMutation({
-    mutationFn: (shown: SyncPreview) => sync(metadata, { ...request, expect: shown.content }),
-    onError: () => plan.refetch(),
+    mutationFn: (shown: SyncPreview) =>
+      sync(metadata, { ...request, expect: shown.content }).catch(async (error: Error) => {
+        throw new Error(describeRefusal(error, shown, (await plan.refetch()).data));
+      }),
   });
   const isReady = plan.isSuccess && !plan.isFetching;
   const isBlocked = Boolean(plan.data?.obstacles.length);
   const denied =
     useSyncDenial() ?? (!isReady ? "There is no plan yet." : isBlocked ? "The plan has obstacles." : undefined);
-  const deletions = tasksOf(plan.data).filter((task) => task.action === "delete" || task.action === "recreate").length;
+  const deletions = deletionsIn(plan.data);
   const isDryRun = dryRunOf === request && isReady;
   const hasFailed = isBlocked || tasksOf(plan.data).some((task) => task.rejected);
   return (
     <Dialog shape="wide" title={`Sync ${metadata.name}`} onClose={onClose}>
       <div className="body sync">
         <section className="stack" aria-label="Plan">
-          {start.error && <Notice tone="bad">Nothing was synced: {start.error.message}</Notice>}
+          {start.error && <Notice tone="bad">{start.error.message}</Notice>}
           {isDryRun && (
             <Notice tone={hasFailed ? "bad" : "good"}>
               The dry run {hasFailed ? "failed" : "passed"}. Nothing was written.
@@ -70,9 +66,7 @@ export function SyncDialog({ onClose }: { onClose: () => void }) {
         <SyncOptions request={request} onChange={setRequest} />
       </div>
       <footer>
-        <span className="grow muted">
-          {denied ?? "Exactly this content is applied. If the source moves first, the sync is refused."}
-        </span>
+        <span className="grow muted">{denied ?? PROMISE}</span>
         <Button
           icon={FlaskConical}
           busy={plan.isRefetching}
@@ -87,7 +81,7 @@ export function SyncDialog({ onClose }: { onClose: () => void }) {
           busy={start.isPending}
           onClick={() => plan.data && start.mutate(plan.data, { onSuccess: onClose })}
         >
-          {deletions ? `Sync and delete ${counted(deletions, "object")}` : "Sync"}
+          {syncVerb(deletions)}
         </Button>
       </footer>
     </Dialog>

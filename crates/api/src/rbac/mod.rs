@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 
 use model::{AppProject, StringMap};
 use parking_lot::Mutex;
-pub use permission::{Action, Permission, Resource};
+pub use permission::{Action, Permission, Reach, Resource};
 use rules::{Effect, Matching, Rules};
 
 const BUILT_IN: &str = r#"

@@ -56,11 +56,19 @@ pub struct Permission {
     /// after `update` and `delete`.
     pub detail: String,
     pub object: String,
+    pub reach: Reach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Object,
+    /// Whatever any rule allows. It tells whether to offer something, and must never guard it.
+    Anywhere,
 }
 
 impl Permission {
     pub fn new(resource: Resource, action: Action, object: impl Into<String>) -> Self {
-        Self { resource, action, detail: String::new(), object: object.into() }
+        Self { resource, action, detail: String::new(), object: object.into(), reach: Reach::Object }
     }
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {

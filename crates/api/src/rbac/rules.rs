@@ -6,7 +6,7 @@ use model::AppProject;
 use model::glob::Glob;
 use regex::Regex;
 
-use super::Permission;
+use super::{Permission, Reach};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Matching {
@@ -105,7 +105,8 @@ impl Rules {
         let applies = |rule: &&Rule| {
             rule.resource.matches(permission.resource.as_str())
                 && rule.action.matches(&permission.full_action())
-                && rule.object.matches(&permission.object)
+                && (rule.object.matches(&permission.object)
+                    || (permission.reach, rule.effect) == (Reach::Anywhere, Effect::Allow))
         };
         self.rules.get(subject).into_iter().flatten().filter(applies).map(|rule| rule.effect)
     }

@@ -12,7 +12,12 @@ fn a_page_and_its_stream_show_and_count_only_what_the_caller_may_see() {
         let idle = application(name, "http://127.0.0.1:1/none.git", name).annotated("skip-reconcile", "true");
         plumb.objects("Application").create(&idle.with(json!({"spec": {"project": project}})));
     }
-    let (member, _) = plumb.account(&[&format!("applications, get, {team}/*, allow")]);
+    let own_rule = format!("applications, get, {team}/*, allow");
+    let some = ["applications, create, */web-*, allow", "applications, create, */web-1, deny"];
+    let none = ["clusters, create, https://a, allow", "clusters, create, *, deny"];
+    let (member, _) = plumb.account(&[&[own_rule.as_str()][..], &some, &none].concat());
+    let may_create = |resource| member.get(&format!("/api/plumb/v1/account/can-i/{resource}/create"))["value"].take();
+    assert_eq!(["applications", "clusters", "repositories"].map(may_create), ["yes", "no", "no"]);
     let page = || member.get("/api/plumb/v1/applications");
     wait_eq(|| page()["counts"]["project"].take(), json!({&team: 1}));
     let row = page()["items"][0].take();

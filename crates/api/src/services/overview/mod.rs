@@ -3,6 +3,7 @@
 
 mod entry;
 mod query;
+mod rights;
 mod row;
 #[cfg(test)]
 mod tests;
@@ -32,6 +33,7 @@ pub fn routes(routes: &mut Routes) {
     let lists = Access::Lists(Resource::Applications);
     routes.unary("GET /api/plumb/v1/applications", lists, list);
     routes.stream("GET /api/plumb/v1/stream/applications", lists, follow);
+    routes.unary("GET /api/plumb/v1/account/can-i/{resource}/{action}", Access::SignedIn, rights::anywhere);
 }
 
 #[derive(Default, PartialEq, Serialize)]

@@ -1,0 +1,19 @@
+import { Revision } from "./links";
+
+/** After these words only, so that a field's value stays as it is. */
+const TERM = /(?<= (?:at|since|until) )(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ|[0-9a-f]{40})\b/;
+
+/** A message of the server's, with its times in the reader's zone and its commits short. */
+export function Prose({ of }: { of: string }) {
+  return of.split(TERM).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const time = Date.parse(part);
+    return Number.isNaN(time) ? (
+      <Revision key={index} id={part} />
+    ) : (
+      <time key={index} dateTime={part} title={part}>
+        {new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}
+      </time>
+    );
+  });
+}
