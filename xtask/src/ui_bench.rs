@@ -1,8 +1,9 @@
 //! Times the web UI in Chromium, with very many applications and one that is very large.
 
+use std::time::Instant;
 use std::{env, thread};
 
-use testkit::objects::{Vary, application, config_map, deployment};
+use testkit::objects::{Vary, application, config_map, crd, deployment, items};
 use testkit::{Case, ControlPlane, Plumb, Value, json, wait_eq};
 
 use crate::step::{cargo, step};
@@ -15,8 +16,9 @@ const OBJECTS: usize = 1000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(long, default_value_t = 10_000)]
-    applications: usize,
+    /// How many the list has; a page of it is 50
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(50..))]
+    applications: u32,
     /// Measure this binary, in place of a release build of the checkout
     #[arg(long)]
     binary: Option<std::path::PathBuf>,
@@ -29,28 +31,47 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         anyhow::Ok(env::current_exe()?.with_file_name("..").join("release/plumb"))
     };
     let binary = args.binary.map_or_else(release, Ok)?;
+    let start = Instant::now();
+    let begin = |phase: &str| eprintln!("==> {phase} (at {} s)", start.elapsed().as_secs());
     let plane = ControlPlane::start();
-    let plumb = Plumb::bare(&plane, &plane.superuser(), "argocd");
-    plumb.launch_binary(&binary);
+    let plumb = Plumb::bare(&plane, &plane.superuser(), &plane.kube.namespace("argocd"));
 
-    eprintln!("==> Deploying an application of {OBJECTS} objects");
-    let large = Case::on(&plumb).renamed("large".into());
+    begin(&format!("Creating {} applications", args.applications));
+    create_idle(&plumb, args.applications as usize - 1);
+    begin("Starting Plumb");
+    plumb.launch_binary(&binary);
+    begin(&format!("Deploying an application of {OBJECTS} objects"));
+    let large = deploy_large(&plumb);
+    let admin = plumb.admin();
+    wait_eq(|| admin.get("/api/plumb/v1/applications")["counts"]["total"].take(), json!(args.applications));
+    wait_eq(|| items(&admin.get("/api/v1/applications/large/resource-tree")["nodes"]).len(), OBJECTS);
+    begin("Ready");
+    step("Measuring", &mut ui::drive("node tests/bench.js", &plumb, "", &large.repo)?)?;
+    begin("Done");
+    Ok(())
+}
+
+/// Under a CRD with no schema, which Plumb leaves as it is: the real one makes each write several times as costly.
+fn create_idle(plumb: &Plumb, count: usize) {
+    let mut definition = crd("argoproj.io", "Application");
+    definition["spec"]["versions"][0]["name"] = json!("v1alpha1");
+    plumb.plane.kube.create(&definition);
+    let applications = &plumb.objects("Application");
+    thread::scope(|scope| {
+        for writer in 0..WRITERS {
+            scope.spawn(move || (writer..count).step_by(WRITERS).for_each(|n| drop(applications.create(&idle(n)))));
+        }
+    });
+}
+
+fn deploy_large(plumb: &Plumb) -> Case {
+    let large = Case::on(plumb).renamed("large".into());
     let workloads =
         (0..DEPLOYMENTS).map(|n| deployment(&format!("web-{n}"), "web").with(json!({"spec": {"replicas": 3}})));
     let settings = (0..OBJECTS - DEPLOYMENTS * 5).map(|n| config_map(&format!("settings-{n}"), "x"));
     large.deploy(json!({"all.yaml": workloads.chain(settings).collect::<Value>()}), json!({}));
     large.settles();
-
-    eprintln!("==> Creating {} applications", args.applications);
-    thread::scope(|scope| {
-        for writer in 0..WRITERS {
-            let (applications, numbers) = (plumb.objects("Application"), (1..args.applications).skip(writer));
-            scope.spawn(move || numbers.step_by(WRITERS).for_each(|n| drop(applications.create(&idle(n)))));
-        }
-    });
-    let admin = plumb.admin();
-    wait_eq(|| admin.get("/api/plumb/v1/applications")["counts"]["total"].take(), json!(args.applications));
-    step("Measuring", &mut ui::drive("node tests/bench.js", &plumb, "", &large.repo)?)
+    large
 }
 
 /// It comes with its status, and is not reconciled: what is measured is the list.
