@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use engine::autosync::Patience;
 use engine::diff::DiffSettings;
 use engine::health::HealthRules;
 use engine::resources::ResourceFilter;
@@ -42,6 +43,7 @@ pub struct Config {
     pub(crate) jitter: Duration,
     pub(crate) wave_delay: Duration,
     pub(crate) sync_timeout: Option<Duration>,
+    pub(crate) patience: Patience,
     pub(crate) impersonates: bool,
     /// A setting that guards against wrong writes and cannot be read. It stops every comparison.
     pub(crate) fatal: Option<BadSetting>,
@@ -65,17 +67,19 @@ impl Config {
         let impersonates = or_note(settings.flag("application.sync.impersonation.enabled"), &mut fatal) == Some(true);
         let (health, mut bad) = HealthRules::parse(&settings);
         let parameters = Settings::new(store.data(names::PARAMETERS));
+        let mut number = |key: &str| {
+            let note = |bad: BadSetting| warnings.push(format!("{key} in {}: {}", names::PARAMETERS, bad.problem));
+            parameters.number(key).map_err(note).ok().flatten()
+        };
         let [their_delay, their_timeout] = ["controller.sync.wave.delay.seconds", "controller.sync.timeout.seconds"]
-            .map(|key| {
-                let note = |bad: BadSetting| warnings.push(format!("{key} in {}: {}", names::PARAMETERS, bad.problem));
-                parameters.number(key).map_err(note).ok().flatten().map(Duration::from_secs)
-            });
+            .map(|key| number(key).map(Duration::from_secs));
+        let patience = Patience::new(number);
         let mut duration = |key| or_note(settings.duration(key), &mut bad);
         let poll = duration("timeout.reconciliation").unwrap_or(POLL);
         let jitter = duration("timeout.reconciliation.jitter").unwrap_or(JITTER.min(poll / 2));
         let wave_delay = duration("plumb.sync.waveDelay").or(their_delay).unwrap_or(WAVE_DELAY);
         let sync_timeout = duration("plumb.sync.timeout").or(their_timeout).filter(|timeout| !timeout.is_zero());
-        warnings.extend(bad.iter().chain(&fatal).map(ToString::to_string));
+        warnings.extend(bad.iter().chain(&fatal).chain(&diff.warning).map(ToString::to_string));
         warnings.extend(store.broken_clusters().iter().map(ToString::to_string));
         let live_keys =
             settings.data().iter().filter(|(key, _)| LIVE_KEYS.iter().any(|prefix| key.starts_with(prefix)));
@@ -98,6 +102,7 @@ impl Config {
             jitter,
             wave_delay,
             sync_timeout,
+            patience,
             impersonates,
             warnings,
         }

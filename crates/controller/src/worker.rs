@@ -89,14 +89,19 @@ impl Worker {
 
     async fn attend(&mut self, mut ask: Ask) -> Notes {
         while let Some(app) = self.controller.store.get::<Application>(&self.id) {
-            if app.metadata.annotation(names::SKIP_RECONCILE) == Some("true") || !self.controller.owns(&app) {
+            if self.is_skipped(&app) || !self.controller.owns(&app) {
                 break;
             }
             if app.metadata.uid != self.uid {
+                // The last owner may have finished this operation, and more, while the watch here lagged.
+                if app.operation.is_some() && self.controller.store.fetch::<Application>(&self.id).await.is_err() {
+                    return Notes { retry: true, ..Notes::default() };
+                }
                 *self = Self {
                     uid: app.metadata.uid.clone(),
                     ..Self::new(self.controller.clone(), self.id.clone(), self.events.clone())
                 };
+                continue;
             }
             if let Some(how) = app.metadata.annotation(names::REFRESH) {
                 let refresh = Some(if how == "hard" { Refresh::Hard } else { Refresh::Normal });
@@ -115,6 +120,11 @@ impl Worker {
             }
         }
         Notes::default()
+    }
+
+    fn is_skipped(&self, app: &Application) -> bool {
+        app.metadata.annotation(names::SKIP_RECONCILE) == Some("true")
+            || self.controller.store.cluster(&app.spec.destination).is_ok_and(|cluster| cluster.is_skipped())
     }
 
     /// Never waits: under overload an Event is lost, not a sync delayed.

@@ -5,11 +5,37 @@ use std::time::Duration;
 use manifest::Key;
 use model::{Automated, OperationState, ResultCode, Time};
 
-const FIRST_BACKOFF: Duration = Duration::from_secs(2);
-const BACKOFF_FACTOR: u32 = 3;
-const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
-/// After this long without a heal, the next drift counts as the first.
-const COOLDOWN: Duration = Duration::from_secs(330);
+/// How long self-heal waits before it undoes drift that keeps coming back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Patience {
+    first: Duration,
+    factor: u32,
+    longest: Duration,
+}
+
+impl Patience {
+    /// `number` gives the value of a key of `argocd-cmd-params-cm`. No pause is under a second, lest two controllers
+    /// fight at full speed.
+    pub fn new(mut number: impl FnMut(&str) -> Option<u64>) -> Self {
+        let mut read = |name, usual| number(&format!("controller.self.heal.{name}")).unwrap_or(usual);
+        let (first, factor, longest) = match (read("backoff.timeout.seconds", 2), read("timeout.seconds", 0)) {
+            (0, fixed) => (fixed, 1, fixed),
+            (first, _) => (first, read("backoff.factor", 3), read("backoff.cap.seconds", 300)),
+        };
+        let [first, factor, longest] = [first, factor, longest].map(|n| u32::try_from(n.max(1)).unwrap_or(u32::MAX));
+        Self { first: Duration::from_secs(first.into()), factor, longest: Duration::from_secs(longest.into()) }
+    }
+
+    fn after(self, attempts: i64) -> Duration {
+        let growth = self.factor.saturating_pow(u32::try_from(attempts - 1).unwrap_or(u32::MAX));
+        self.first.saturating_mul(growth).min(self.longest)
+    }
+
+    /// After this long without a heal, the next drift counts as the first.
+    fn cooldown(self) -> Duration {
+        self.longest + Duration::from_secs(30)
+    }
+}
 
 /// How the rendered output relates to what the last full sync tried.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +49,7 @@ pub enum Novelty {
 
 pub struct Situation<'a> {
     pub policy: &'a Automated,
+    pub patience: Patience,
     pub novelty: Novelty,
     /// Desired objects that differ or are missing.
     pub differing: &'a [Key],
@@ -86,12 +113,12 @@ fn heal(situation: &Situation, keys: Vec<Key>) -> Decision {
     let last = situation
         .last
         .and_then(|last| Some((last.operation.sync.as_ref()?.auto_heal_attempts_count, last.finished_at?)));
-    let Some((attempts, at)) = last.filter(|(attempts, at)| *attempts > 0 && situation.now.since(*at) < COOLDOWN)
+    let Some((attempts, at)) =
+        last.filter(|(attempts, at)| *attempts > 0 && situation.now.since(*at) < situation.patience.cooldown())
     else {
         return Decision::Heal { keys, attempt: 1 };
     };
-    let growth = BACKOFF_FACTOR.saturating_pow(u32::try_from(attempts - 1).unwrap_or(u32::MAX));
-    let until = at.plus(FIRST_BACKOFF.saturating_mul(growth).min(LONGEST_BACKOFF));
+    let until = at.plus(situation.patience.after(attempts));
     if situation.now < until {
         Decision::BackOff { until }
     } else {
@@ -118,6 +145,7 @@ mod tests {
         let keys = |letter| if facts.contains(letter) { vec![key()] } else { vec![] };
         decide(&Situation {
             policy: &serde_json::from_value(policy).unwrap(),
+            patience: Patience::new(|_| None),
             novelty,
             differing: &keys('d'),
             prunable: &keys('p'),
@@ -158,6 +186,21 @@ mod tests {
         let last = json!({ "syncResult": { "resources": [skipped] } });
         let expected = Decision::Heal { keys: vec![key()], attempt: 1 };
         assert_eq!(decision(json!({ "prune": true }), Novelty::Deployed, "p", last, 0), expected);
+    }
+
+    #[test]
+    fn the_pauses_between_heals_follow_the_settings() {
+        for (settings, expected) in [
+            (json!({ "backoff.timeout.seconds": 10, "backoff.factor": 2, "backoff.cap.seconds": 25 }), [10, 20, 25]),
+            (json!({ "backoff.timeout.seconds": 0, "timeout.seconds": 900 }), [900; 3]),
+            (json!({ "timeout.seconds": 900 }), [2, 6, 18]),
+            (json!({ "backoff.timeout.seconds": 0 }), [1; 3]),
+            (json!({ "backoff.factor": u64::MAX }), [2, 300, 300]),
+        ] {
+            let patience = Patience::new(|key| settings[key.strip_prefix("controller.self.heal.")?].as_u64());
+            assert_eq!([1, 2, 3].map(|attempts| patience.after(attempts).as_secs()), expected, "{settings}");
+            assert!(patience.cooldown() > patience.after(99), "{settings}");
+        }
     }
 
     #[test]

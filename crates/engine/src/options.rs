@@ -74,11 +74,6 @@ impl SyncOptions {
         self
     }
 
-    /// With the options in the object's annotation.
-    pub fn for_object(self, object: &Object) -> Self {
-        self.with(listed(object, names::SYNC_OPTIONS))
-    }
-
     fn set(&mut self, option: &str) -> Option<()> {
         let (name, value) = option.trim().split_once('=')?;
         let consent = || match value {
@@ -190,7 +185,14 @@ impl Traits {
     }
 }
 
+pub(crate) fn is_hook(object: &Object) -> bool {
+    object.annotation(names::HOOK).is_some() || object.annotation("helm.sh/hook").is_some_and(|it| it != "crd-install")
+}
+
 fn role(object: &Object, mistakes: &mut Vec<String>) -> Role {
+    if !is_hook(object) {
+        return Role::Resource;
+    }
     let mut types = Vec::new();
     if object.annotation(names::HOOK).is_some() {
         for word in listed(object, names::HOOK) {
@@ -200,7 +202,7 @@ fn role(object: &Object, mistakes: &mut Vec<String>) -> Role {
                 None => mistakes.push(format!("{word:?} is not a kind of hook")),
             }
         }
-    } else if object.annotation("helm.sh/hook").is_some_and(|hook| hook != "crd-install") {
+    } else {
         types.extend(listed(object, "helm.sh/hook").filter_map(|word| match word {
             "pre-install" | "pre-upgrade" => Some(HookType::PreSync),
             "post-install" | "post-upgrade" => Some(HookType::PostSync),
@@ -208,8 +210,6 @@ fn role(object: &Object, mistakes: &mut Vec<String>) -> Role {
             "post-delete" => Some(HookType::PostDelete),
             _ => None,
         }));
-    } else {
-        return Role::Resource;
     }
     types.sort_by_key(|hook| hook.as_str());
     types.dedup();

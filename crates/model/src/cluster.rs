@@ -106,6 +106,11 @@ impl Cluster {
         })
     }
 
+    /// Whether its applications are to be left alone.
+    pub fn is_skipped(&self) -> bool {
+        self.annotations.get(names::SKIP_RECONCILE).is_some_and(|value| value == "true")
+    }
+
     pub fn is_in_cluster(&self) -> bool {
         self.server == names::IN_CLUSTER_URL
     }

@@ -26,7 +26,8 @@ pub const HOOK_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub const DELETION_APPROVED: &str = "argocd.argoproj.io/deletion-approved";
 pub const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
 
-/// Deleting the Application deletes its objects. `/background` or `/foreground` may follow.
+/// Deleting an Application deletes its objects; `/background` or `/foreground` may follow. A project outlasts its
+/// applications.
 pub const CASCADE_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 pub const PRE_DELETE_FINALIZER: &str = "pre-delete-finalizer.argocd.argoproj.io";
 pub const POST_DELETE_FINALIZER: &str = "post-delete-finalizer.argocd.argoproj.io";

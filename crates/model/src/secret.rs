@@ -8,8 +8,6 @@ use serde::{Deserialize, Deserializer};
 
 use crate::{ObjectMeta, names};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
 /// Cannot be serialised, and prints without its values.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Secret {
@@ -37,7 +35,7 @@ impl Secret {
 
 fn without_last_applied<'de, D: Deserializer<'de>>(from: D) -> Result<ObjectMeta, D::Error> {
     let mut metadata = ObjectMeta::deserialize(from)?;
-    metadata.annotations.remove(LAST_APPLIED);
+    metadata.annotations.remove(manifest::LAST_APPLIED);
     Ok(metadata)
 }
 

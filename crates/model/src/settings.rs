@@ -53,7 +53,8 @@ impl Settings {
     /// A value that is itself YAML. One with nothing but comments counts as absent.
     pub fn yaml<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, BadSetting> {
         let Some(text) = self.data.get(key) else { return Ok(None) };
-        let value: serde_json::Value = serde_saphyr::from_str(text).map_err(|error| BadSetting::new(key, error))?;
+        let documents = manifest::yaml::load(text.as_bytes()).map_err(|error| BadSetting::new(key, error))?;
+        let value = documents.into_iter().next().map(|document| document.value).unwrap_or_default();
         serde_path_to_error::deserialize(value).map_err(|error| BadSetting::new(key, error))
     }
 
@@ -76,4 +77,23 @@ impl<'a> FromIterator<(&'a str, &'a str)> for Settings {
 /// The trimmed, non-empty items of `a, b,c`.
 pub fn comma_list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn read(text: &str) -> Result<Option<Value>, BadSetting> {
+        Settings::from_iter([("key", text)]).yaml("key")
+    }
+
+    #[test]
+    fn a_setting_is_yaml_as_a_manifest_is_and_its_errors_quote_nothing() {
+        assert_eq!(read("\u{feff}---\r\na: 1\r\na: yes\r\n---\r\n"), Ok(Some(json!({ "a": true }))));
+        assert_eq!(read("# nothing yet\n"), Ok(None));
+        let error = read("clientSecret: hunter2\n name: [").unwrap_err().to_string();
+        assert!(error.starts_with("key in argocd-cm: line 2") && !error.contains("hunter2"), "{error}");
+    }
 }

@@ -3,11 +3,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use model::{StringMap, glob, names};
+use model::{Application, StringMap, glob, names};
 use store::{Change, Store};
 use tokio::sync::broadcast::error::RecvError;
 
 const CONFIG_MAPS: [&str; 2] = [names::SETTINGS, names::PARAMETERS];
+/// The heading of the one table that is not about a ConfigMap.
+const ANNOTATIONS: &str = "Annotations of applications";
 
 static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| rows(include_str!("../../../docs/settings.md")));
 
@@ -38,7 +40,18 @@ fn rows(page: &'static str) -> Vec<Row> {
 
 /// One sentence for each such key. It never quotes a value.
 pub fn findings(store: &Store) -> Vec<String> {
-    CONFIG_MAPS.into_iter().flat_map(|name| findings_in(name, &store.data(name))).collect()
+    let keys = CONFIG_MAPS.into_iter().flat_map(|name| findings_in(name, &store.data(name)));
+    keys.chain(findings_on(&store.all())).collect()
+}
+
+fn findings_on(apps: &[Arc<Application>]) -> Vec<String> {
+    let rows = ROWS.iter().filter(|row| row.config_map == ANNOTATIONS);
+    let keys = rows.flat_map(|row| row.keys.iter().map(move |key| (key, row)));
+    let finding = |(key, row): (&&str, &Row)| {
+        apps.iter().find_map(|app| app.metadata.annotation(key))?;
+        Some(format!("the annotation {key} of applications is not honoured. {}", row.gap.as_ref()?.1))
+    };
+    keys.filter_map(finding).collect()
 }
 
 fn findings_in(config_map: &str, data: &StringMap) -> Vec<String> {
@@ -70,6 +83,11 @@ pub async fn warn(store: Arc<Store>) {
         loop {
             match changes.recv().await {
                 Ok(Change::ConfigMap(_)) | Err(RecvError::Lagged(_)) => break,
+                Ok(Change::Application(delta))
+                    if findings_on(delta.new.as_slice()).iter().any(|finding| !told.contains(finding)) =>
+                {
+                    break;
+                }
                 Ok(_) => {}
                 Err(RecvError::Closed) => return,
             }
@@ -80,6 +98,17 @@ pub async fn warn(store: Arc<Store>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_annotation_without_effect_is_reported_once_for_all_applications() {
+        let annotated = |key: &str| {
+            let metadata = model::ObjectMeta { annotations: [(key.into(), "x".into())].into(), ..Default::default() };
+            Arc::new(Application { metadata, ..Application::default() })
+        };
+        let view = "pref.argocd.argoproj.io/default-view";
+        let found = findings_on(&[view, names::REFRESH, view].map(annotated));
+        assert!(found.len() == 1 && found[0].contains(view), "{found:?}");
+    }
 
     #[test]
     fn only_a_key_that_would_make_a_difference_is_reported() {

@@ -65,6 +65,12 @@ impl Environment {
         self.settings.text(key)
     }
 
+    /// Unlike other settings, a blank one counts: it allows no URL.
+    pub(crate) fn allows_values_over(&self, scheme: &str) -> bool {
+        let allowed = self.settings.data().get("helm.valuesFileSchemes").map_or("https, http", String::as_str);
+        comma_list(allowed).any(|allowed| allowed == scheme)
+    }
+
     /// `Directory` stands for Jsonnet, the only tool that a directory needs.
     pub(crate) fn enables(&self, tool: SourceType) -> bool {
         let key = match tool {

@@ -218,8 +218,8 @@ pub fn tidy(stderr: &str) -> String {
         Regex::new(r#"(?s)\b(data|stringData|literals)\\?"?:\s*(map\[|map\[string|\{|\[|\n|\\n).*"#).ok()
     });
     let stderr = DATA.as_ref().map_or(stderr.into(), |data| data.replace(stderr, "$1: (hidden)"));
-    let useful =
-        |line: &&str| !line.is_empty() && !line.starts_with("Use --debug flag") && !line.starts_with("# Warning:");
+    let noise = ["Use --debug flag", "# Warning:", "found symbolic link in path"];
+    let useful = |line: &&str| !line.is_empty() && !noise.iter().any(|words| line.contains(words));
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(useful).collect();
     lines.join(" ").trim_start_matches("Error: ").to_owned()
 }

@@ -1,8 +1,11 @@
 //! Kubernetes Events about Plumb's own objects.
 
+use std::any::Any;
+
 use cluster::Resource;
 use manifest::{Object, Write};
-use model::Time;
+use model::settings::comma_list;
+use model::{AppProject, Application, StringMap, Time, glob};
 use serde_json::json;
 
 use crate::{Kept, Store};
@@ -68,6 +71,9 @@ impl Store {
             "lastTimestamp": now,
             "count": 1,
         }));
+        if let Some(app) = (about as &dyn Any).downcast_ref::<Application>() {
+            self.event_labels(app).into_iter().for_each(|(key, value)| object.set_label(&key, value));
+        }
         if let Some(user) = user {
             object.set_annotation("user", user);
         }
@@ -76,5 +82,18 @@ impl Store {
         {
             tracing::warn!(name = metadata.name, reason, %error, "cannot record an Event");
         }
+    }
+
+    /// Those of the application, or else of its project, that the settings choose.
+    fn event_labels(&self, app: &Application) -> StringMap {
+        let settings = self.settings();
+        let lists = |setting, key: &str| {
+            comma_list(settings.text(setting).unwrap_or_default()).any(|pattern| glob::matches(pattern, key))
+        };
+        let project = self.named::<AppProject>(app.spec.project_name());
+        let labels = project.iter().flat_map(|project| &project.metadata.labels).chain(&app.metadata.labels);
+        let chosen =
+            |key: &str| lists("resource.includeEventLabelKeys", key) && !lists("resource.excludeEventLabelKeys", key);
+        labels.filter(|(key, _)| chosen(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }

@@ -53,7 +53,8 @@ pub fn same_quantity(a: &Value, b: &Value) -> bool {
     billionths(a).is_some_and(|a| Some(a) == billionths(b))
 }
 
-fn billionths(quantity: &Value) -> Option<i128> {
+/// The value of a Kubernetes quantity, in billionths of its unit.
+pub fn billionths(quantity: &Value) -> Option<i128> {
     let text = quantity.as_str().map_or_else(|| quantity.to_string(), String::from);
     let (number, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

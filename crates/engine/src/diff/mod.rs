@@ -20,7 +20,7 @@ use manifest::{Object, Schema};
 
 pub use ignore::Ignore;
 pub use intent::unstable_paths;
-pub use known_types::same_quantity;
+pub use known_types::{billionths, same_quantity};
 pub use manifest::Path;
 pub use reason::Reason;
 pub use request::{Effect, Request, request};

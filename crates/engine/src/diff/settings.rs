@@ -26,6 +26,8 @@ pub struct DiffSettings {
     pub(super) digest: Digest,
     pub(super) ignore_aggregated_roles: bool,
     masked_annotations: Arc<[String]>,
+    /// About a value that can be read and has no effect.
+    pub warning: Option<BadSetting>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,10 +63,8 @@ impl DiffSettings {
         let known_types = Arc::new(typed.filter_map(|entry| entry.map_err(|error| bad.push(error)).ok()).collect());
         let options: CompareOptions =
             read(COMPARE_OPTIONS, text(COMPARE_OPTIONS)).map_err(|error| bad.push(error)).unwrap_or_default();
-        if options.ignore_resource_status_field.is_some_and(|scope| scope != "all" && scope != "") {
-            let problem = "ignoreResourceStatusField is always all, since Plumb never compares status";
-            bad.push(BadSetting::new(COMPARE_OPTIONS, problem));
-        }
+        let compares_status = options.ignore_resource_status_field.is_some_and(|scope| scope != "all" && scope != "");
+        let problem = "ignoreResourceStatusField is always all, since Plumb never compares status";
         let masked = comma_list(settings.text("resource.sensitive.mask.annotations").unwrap_or_default());
         let parsed = Self {
             rules,
@@ -72,6 +72,7 @@ impl DiffSettings {
             digest,
             ignore_aggregated_roles: options.ignore_aggregated_roles,
             masked_annotations: masked.map(String::from).collect(),
+            warning: compares_status.then(|| BadSetting::new(COMPARE_OPTIONS, problem)),
         };
         (parsed, bad)
     }
@@ -135,7 +136,8 @@ mod tests {
             (COMPARE_OPTIONS, "ignoreAggregatedRoles: true\nignoreResourceStatusField: none"),
         ]));
         let keys: Vec<_> = bad.iter().filter_map(|bad| bad.key.rsplit('.').next()).collect();
-        assert_eq!(keys, ["Pod", "Secret", "compareoptions"]);
+        assert_eq!(keys, ["Pod", "Secret"]);
+        assert_eq!(settings.warning.as_ref().map(|warning| warning.key.as_str()), Some(COMPARE_OPTIONS));
         assert!(settings.rules.len() == 2 && settings.ignore_aggregated_roles);
         assert_ne!(settings.digest, DiffSettings::parse(&Settings::default()).0.digest);
     }

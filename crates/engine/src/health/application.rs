@@ -1,7 +1,7 @@
 //! From the health of objects to that of their owner, and of their application.
 
 use manifest::Object;
-use model::{Health, HealthStatus, ResourceNode, names};
+use model::{Health, HealthStatus, ResourceNode};
 
 const IGNORE: &str = "argocd.argoproj.io/ignore-healthcheck";
 
@@ -18,7 +18,7 @@ pub enum Part {
 impl Part {
     /// `health` is that of `live`. Give none for an application that manages itself, or it could never recover.
     pub fn of(desired: Option<&Object>, live: Option<&Object>, health: Option<&Health>) -> Self {
-        if desired.into_iter().chain(live).any(stands_aside) {
+        if desired.into_iter().chain(live).any(crate::options::is_hook) {
             return Self::Aside;
         }
         let Some(live) = live else { return Self::Absent };
@@ -60,8 +60,4 @@ pub fn with_cause<'a>(mut health: Health, descendants: impl IntoIterator<Item = 
         health.message += &format!("{separator}{} {}: {}", node.kind, node.name, cause.message);
     }
     health
-}
-
-fn stands_aside(object: &Object) -> bool {
-    object.annotation(names::HOOK).is_some() || object.annotation("helm.sh/hook").is_some_and(|it| it != "crd-install")
 }

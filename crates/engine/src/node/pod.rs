@@ -61,7 +61,7 @@ fn stopped_because(container: &Value) -> Option<String> {
 /// In thousandths, of a core or of a byte. Init containers run one at a time, before the rest.
 fn requested(spec: &Value, resource: &str) -> f64 {
     let (mut lasting, mut passing) = (0.0, 0.0_f64);
-    let request = |container: &Value| thousandths(container["resources"]["requests"][resource].text());
+    let request = |container: &Value| thousandths(&container["resources"]["requests"][resource]);
     for container in spec["initContainers"].items() {
         if container["restartPolicy"] == "Always" {
             lasting += request(container);
@@ -70,17 +70,9 @@ fn requested(spec: &Value, resource: &str) -> f64 {
         }
     }
     let running = spec["containers"].items().iter().map(request).fold(lasting, |sum, request| sum + request);
-    running.max(passing) + thousandths(spec["overhead"][resource].text())
+    running.max(passing) + thousandths(&spec["overhead"][resource])
 }
 
-fn thousandths(quantity: &str) -> f64 {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let unit = &quantity[number.len()..];
-    let power = |prefixes: &str| unit.get(..1).and_then(|prefix| prefixes.find(prefix)).map_or(0, |at| at as i32 + 1);
-    let scale = match unit {
-        "m" => 1.0,
-        _ if unit.ends_with('i') => 1000.0 * 1024_f64.powi(power("KMGTPE")),
-        _ => 1000_f64.powi(power("kMGTPE") + 1),
-    };
-    number.parse().unwrap_or(0.0) * scale
+fn thousandths(quantity: &Value) -> f64 {
+    crate::diff::billionths(quantity).unwrap_or(0) as f64 / 1e6
 }

@@ -46,7 +46,8 @@ pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
         Error::new(1 + newlines(&bytes[..error.valid_up_to()]), "not UTF-8 text; save the file as UTF-8")
     })?;
     let text = text.trim_start_matches('\u{feff}');
-    let mut documents = json_stream(text).map_or_else(|| loader::load(text), Ok)?;
+    let mut documents =
+        json_stream(text).map_or_else(|| loader::load(text).map_err(|error| explain(error, text)), Ok)?;
     documents.retain(|document| !document.value.is_null());
     Ok(documents)
 }
@@ -74,6 +75,19 @@ fn json_stream(text: &str) -> Option<Vec<Document>> {
         whole_as_integer(&mut value);
         documents.push(Document { value, line });
     }
+}
+
+/// Names the causes of a syntax error that cannot be seen, or that the parser reports a few lines late.
+fn explain(error: Error, text: &str) -> Error {
+    let mut near = (1..=error.line).zip(text.lines()).skip(error.line.saturating_sub(3));
+    let cause = near.find_map(|(number, line)| match line.trim_start_matches(' ') {
+        line if line.starts_with("//") => Some(Error::new(number, "neither JSON nor YAML has // comments")),
+        line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") || line.starts_with("-\u{a0}") => {
+            Some(Error::new(number, "invalid YAML: a no-break space stands in place of a plain one"))
+        }
+        _ => None,
+    });
+    cause.filter(|_| error.problem.starts_with("invalid YAML")).unwrap_or(error)
 }
 
 fn depth(value: &Value) -> usize {

@@ -76,6 +76,18 @@ fn documents_and_errors_know_their_line() {
 }
 
 #[test]
+fn a_no_break_space_or_a_comment_in_json_is_named_as_the_cause() {
+    for (text, line, cause) in [
+        ("a: 1\nb:\u{a0}2\nc: 3", 2, "no-break space"),
+        ("a:\u{a0}1\nb: 2", 1, "no-break space"),
+        ("// exported\n{\n  \"a\": 1\n}", 1, "// comments"),
+    ] {
+        let error = error(text);
+        assert!(error.line == line && error.problem.contains(cause), "{text:?}: {error}");
+    }
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let laughs = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect::<String>();
     assert!(error(format!("a0: &a0 x\n{laughs}")).problem.contains("aliases expand"));

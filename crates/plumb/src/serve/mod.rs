@@ -109,7 +109,19 @@ fn source_config(data_dir: PathBuf, parameters: &Settings) -> source::Config {
     let parallelism =
         number("reposerver.parallelism.limit").map_or(usual.parallelism, |limit| limit.min(1024) as usize);
     let patience = Duration::from_secs(number("controller.repo.server.timeout.seconds").unwrap_or(0).min(86_400));
-    source::Config { data_dir, parallelism, tool_timeout: usual.tool_timeout.max(patience), ..usual }
+    let max_folder = folder_limit(parameters).unwrap_or(usual.max_folder);
+    source::Config { data_dir, parallelism, max_folder, tool_timeout: usual.tool_timeout.max(patience), ..usual }
+}
+
+/// In bytes. Zero asks for no limit, and gets that of any render's input.
+fn folder_limit(parameters: &Settings) -> Option<u64> {
+    const KEY: &str = "reposerver.max.combined.directory.manifests.size";
+    let text = parameters.text(KEY)?;
+    let bytes = engine::diff::billionths(&text.into()).and_then(|size| u64::try_from(size / 1_000_000_000).ok());
+    if bytes.is_none() {
+        tracing::warn!("{KEY} in {}: {text:?} is not a size such as 30M", model::names::PARAMETERS);
+    }
+    bytes.map(|bytes| if bytes == 0 { 1 << 30 } else { bytes })
 }
 
 async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {

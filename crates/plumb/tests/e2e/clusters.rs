@@ -46,6 +46,31 @@ fn a_client_certificate_signs_in() {
 }
 
 #[test]
+fn a_cluster_secret_can_ask_for_its_version_and_to_be_skipped() {
+    let case = Case::on(&Plumb::start(json!({})));
+    let (plane, secrets) = (&case.plumb.plane, case.plumb.objects("Secret"));
+    let config = plane.superuser().cluster_config().to_string();
+    let name = case.plumb.add_secret("cluster", json!({"name": "edge", "server": plane.url(), "config": config}));
+    let skip = |value| json!({"metadata": {"annotations": {"argocd.argoproj.io/skip-reconcile": value}}});
+    let ask = json!({"metadata": {"labels": {"argocd.argoproj.io/auto-label-cluster-info": "true"}}});
+    secrets.patch(&name, skip("true").with(ask));
+    let version = plane.kube.call("GET", "/version", &Value::Null)["gitVersion"].take();
+    let version = text(&version).split(['-', '+']).next();
+    wait_eq(
+        || secrets.get(&name)["metadata"]["labels"]["argocd.argoproj.io/kubernetes-version"].take(),
+        json!(version),
+    );
+
+    let destination = json!({"destination": {"server": "", "name": "edge"}});
+    case.create(json!({"a.yaml": config_map("a", "git")}), self_healing().with(destination));
+    stays(|| case.app()["status"].take(), Value::Null);
+    let why = case.plumb.admin().get(&format!("/api/plumb/v1/applications/{}/why", case.name)).to_string();
+    assert!(why.contains("the Secret of the cluster edge has the annotation"), "{why}");
+    secrets.patch(&name, skip("false"));
+    case.settles();
+}
+
+#[test]
 fn an_exec_provider_signs_in() {
     let case = Case::on(&Plumb::start(json!({})));
     let account = tenant(&case, everything());

@@ -160,3 +160,33 @@ fn impersonation_fails_closed_and_writes_with_the_rights_of_the_account() {
     assert_eq!(case.created(), ["a"]);
     assert!(case.writes_since(case.start).iter().all(|write| write.impersonated.as_ref() == Some(&deployer.user)));
 }
+
+#[test]
+fn a_deleted_project_with_the_finalizer_outlasts_its_applications() {
+    let case = Case::shared();
+    let (spec, projects) = (limited(&case, json!({})), case.plumb.objects("AppProject"));
+    projects.patch(&case.name, json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}));
+    case.deploy(one_object(), spec);
+    projects.delete(&case.name);
+    case.refresh();
+    assert!(projects.get(&case.name)["metadata"]["deletionTimestamp"].is_string());
+    case.apps().delete(&case.name);
+    wait_eq(|| projects.get(&case.name), Value::Null);
+}
+
+#[test]
+fn events_get_the_chosen_labels_of_their_application_and_project() {
+    let settings = json!({"resource.includeEventLabelKeys": "team, env*", "resource.excludeEventLabelKeys": "envoy"});
+    let case = Case::on(&Plumb::start(settings));
+    let labelled = |labels: Value| json!({"metadata": {"labels": labels}});
+    let spec = limited(&case, json!({}));
+    case.plumb.objects("AppProject").patch(&case.name, labelled(json!({"team": "all", "environment": "prod"})));
+    case.create(one_object(), spec);
+    case.edit_app(labelled(json!({"team": "shop", "envoy": "on", "other": "x"})));
+    case.sync();
+    let labels = || {
+        let started = case.plumb.objects("Event").list().into_iter().find(|it| it["reason"] == "OperationStarted");
+        started.unwrap_or_default()["metadata"]["labels"].take()
+    };
+    wait_eq(labels, json!({"team": "shop", "environment": "prod"}));
+}

@@ -13,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::files::{Kind, Node};
 use crate::input::Budget;
 
-const MAX_BYTES: usize = 10_000_000;
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
 
 pub(super) async fn plan(planner: &mut Planner<'_>) -> Result<Job> {
@@ -90,10 +89,12 @@ pub async fn objects(
             continue;
         }
         let bytes = file.read(context).await?;
-        size += bytes.len();
-        if size > MAX_BYTES {
-            let limit = format!("the folder's YAML and JSON files are over the limit of {} MB", MAX_BYTES / 1_000_000);
-            return Err(Error::new(limit).at(path).advise("use directory.exclude, or split the application"));
+        size += bytes.len() as u64;
+        let limit = context.sources.config.max_folder;
+        if size > limit {
+            let problem = format!("the folder's YAML and JSON files are over the limit of {} MB", limit as f64 / 1e6);
+            let advice = "use directory.exclude, or raise reposerver.max.combined.directory.manifests.size";
+            return Err(Error::new(problem).at(path).advise(advice));
         }
         objects.extend(parse(bytes, move |bytes| file_objects(bytes, &path)).await?);
     }

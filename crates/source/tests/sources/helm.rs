@@ -122,7 +122,7 @@ async fn no_value_file_or_link_reads_outside_the_repository() {
     link(&repo, "link.yaml", &path);
     link(&repo, "linked/values.yaml", &path);
     repo.commit(json!({}));
-    let (rig, path) = (Rig::new(), path.display());
+    let (mut rig, path) = (Rig::new(), path.display());
     for (file, cause) in [
         (path.to_string(), "does not exist"),
         (format!("../../../../../../..{path}"), "leads out of the repository"),
@@ -136,6 +136,9 @@ async fn no_value_file_or_link_reads_outside_the_repository() {
     let smuggled = json!({ "fileParameters": [{ "name": format!("a={path},b"), "path": "Chart.yaml" }] });
     rig.refuses(&at(&repo, "chart", json!({ "helm": smuggled })), &["comma"]).await;
     rig.refuses(&at(&repo, "linked", json!({})), &["the link linked/values.yaml leads out"]).await;
+    rig.set("helm.valuesFileSchemes", "");
+    let by_url = json!({ "helm": { "valueFiles": [format!("{}/values.yaml", repo.url)] } });
+    rig.refuses(&at(&repo, "chart", by_url), &["helm.valuesFileSchemes"]).await;
 }
 
 #[tokio::test]
@@ -143,4 +146,14 @@ async fn a_failing_chart_names_its_template_and_line() {
     let repo = echo(json!({ "chart/templates/b.yaml": "\n{{ required \"set a\" .Values.a }}" }));
     let error = Rig::new().refuses(&at(&repo, "chart", json!({})), &["demo/templates/b.yaml:2", "set a"]).await;
     assert!(!error.is_transient() && !error.to_string().contains("--debug"));
+}
+
+#[tokio::test]
+async fn an_error_does_not_mention_the_link_to_a_local_dependency() {
+    let repo = repo(json!({
+        "chart/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{name: b, version: 1.0.0, repository: 'file://../b'}]}",
+        "chart/templates/a.yaml": r#"{{ fail "no" }}"#,
+        "b/Chart.yaml": chart_yaml("b", "1.0.0"),
+    }));
+    Rig::new().refuses(&at(&repo, "chart", json!({})), &["helm template failed: execution error"]).await;
 }

@@ -59,9 +59,9 @@ fn printing(data: &str) -> Value {
 
 #[tokio::test]
 async fn a_named_plugin_gets_the_repository_its_variables_and_parameters() {
-    let repo = repo(json!({ "app/run": "", "shared": "from-repository" }));
+    let repo = repo(json!({ "app/run": "", "notes.txt": "from-repository" }));
     std::fs::set_permissions(repo.path.join("app/run"), std::fs::Permissions::from_mode(0o755)).unwrap();
-    link(&repo, "app/link", "../shared");
+    link(&repo, "app/link", "../notes.txt");
     let commit = repo.commit(json!({}));
     let plugin = json!({
         "version": "v1",

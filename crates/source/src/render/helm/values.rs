@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use model::Helm;
 use model::glob::Glob;
-use model::settings::comma_list;
 
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -123,9 +122,8 @@ fn locate(planner: &Planner<'_>, entry: &str) -> Result<Place> {
     let Some((scheme, _)) = entry.split_once("://") else {
         return Ok(Place::Files(planner.mount.root.clone(), None, join(&planner.folder.path, &entry)?));
     };
-    let allowed = planner.context.environment.setting("helm.valuesFileSchemes").unwrap_or("https, http");
     match scheme {
-        _ if !comma_list(allowed).any(|allowed| allowed == scheme) => Err(Error::new(format!(
+        _ if !planner.context.environment.allows_values_over(scheme) => Err(Error::new(format!(
             "a value file uses the scheme {scheme}, which helm.valuesFileSchemes in argocd-cm does not list"
         ))),
         "http" | "https" => Ok(Place::Download(entry)),
