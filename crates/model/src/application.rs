@@ -3,6 +3,7 @@
 use crate::{ApplicationStatus, NameValue, ObjectMeta, Operation, Retry, Source, SourceHydrator, StringMap};
 
 objects! {
+    #[serde(remote = "Application")]
     Application {
         always {
             #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
@@ -18,6 +19,7 @@ objects! {
         }
     }
 
+    #[serde(remote = "ApplicationSpec")]
     ApplicationSpec {
         always { destination: Destination, project: String }
         omit_empty {
@@ -65,6 +67,8 @@ objects! {
         }
     }
 }
+
+compiled_once!(Application, ApplicationSpec);
 
 impl Application {
     /// Whether deleting it deletes its objects.

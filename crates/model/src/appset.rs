@@ -3,6 +3,7 @@
 use crate::{ApplicationSpec, Generator, Health, IntOrString, ObjectMeta, ResourceStatus, StringMap, Time};
 
 objects! {
+    #[serde(remote = "ApplicationSet")]
     ApplicationSet {
         always {
             #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
@@ -96,3 +97,5 @@ objects! {
         omit_empty { last_transition_time: Option<Time> }
     }
 }
+
+compiled_once!(ApplicationSet);

@@ -34,6 +34,44 @@ macro_rules! objects {
     )*};
 }
 
+/// Compiles the code that reads and writes a large type once, here. Left generic, it is compiled again for each format
+/// in each crate, which doubles the binary. Declare the type with `#[serde(remote = "ItsOwnName")]`.
+macro_rules! compiled_once {
+    ($($name:ident),*) => {$(
+        const _: () = {
+            struct Derived<'a>(&'a $name);
+
+            impl serde::Serialize for Derived<'_> {
+                fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                    $name::serialize(self.0, to)
+                }
+            }
+
+            #[inline(never)]
+            fn write<'a>(value: &'a Derived<'a>) -> &'a dyn erased_serde::Serialize {
+                value
+            }
+
+            #[inline(never)]
+            fn read(from: &mut dyn erased_serde::Deserializer<'_>) -> erased_serde::Result<$name> {
+                $name::deserialize(from)
+            }
+
+            impl serde::Serialize for $name {
+                fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                    erased_serde::serialize(write(&Derived(self)), to)
+                }
+            }
+
+            impl<'de> serde::Deserialize<'de> for $name {
+                fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                    read(&mut <dyn erased_serde::Deserializer>::erase(from)).map_err(serde::de::Error::custom)
+                }
+            }
+        };
+    )*};
+}
+
 /// A string with a fixed vocabulary. The empty string, and a word that Plumb does not know, read as `Unset`.
 macro_rules! words {
     ($($(#[$meta:meta])* $name:ident { $($(#[$word_meta:meta])* $word:ident),* $(,)? })*) => {$(

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::{AnyJson, LabelSelector, PullRequestGenerator, ScmProviderGenerator, StringMap, Template};
 
 objects! {
+    #[serde(remote = "Generator")]
     Generator {
         omit_empty {
             list: Option<ListGenerator>,
@@ -95,3 +96,5 @@ objects! {
         omit_empty { template: Template }
     }
 }
+
+compiled_once!(Generator);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::{Destination, ObjectMeta};
 
 objects! {
+    #[serde(remote = "AppProject")]
     AppProject {
         always {
             #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
@@ -94,3 +95,5 @@ objects! {
         omit_empty { items: Vec<IssuedToken> }
     }
 }
+
+compiled_once!(AppProject);

@@ -3,6 +3,7 @@
 use crate::{AnyJson, IntOrString, NameValue, StringMap};
 
 objects! {
+    #[serde(remote = "Source")]
     Source {
         always { #[serde(rename = "repoURL")] repo_url: String }
         omit_empty {
@@ -146,6 +147,8 @@ objects! {
         always { target_branch: String }
     }
 }
+
+compiled_once!(Source);
 
 words! {
     /// The tool that renders a source.

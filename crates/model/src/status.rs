@@ -3,6 +3,7 @@
 use crate::{Destination, IgnoreDifferences, Initiator, OperationState, Source, SourceHydrator, SourceType, Time};
 
 objects! {
+    #[serde(remote = "ApplicationStatus")]
     ApplicationStatus {
         omit_empty {
             sync: Comparison,
@@ -102,6 +103,8 @@ objects! {
         }
     }
 }
+
+compiled_once!(ApplicationStatus);
 
 words! {
     SyncStatus { Synced, OutOfSync, Unknown }
