@@ -88,6 +88,17 @@ impl Cell {
         std::mem::take(&mut self.mail.lock())
     }
 
+    /// Whether a look at the repository was asked for, or someone waits for a pass.
+    pub fn has_request(&self) -> bool {
+        let mail = self.mail.lock();
+        !mail.replies.is_empty() || mail.ask.is_some_and(|ask| ask.look.is_some())
+    }
+
+    /// Returns at the next ask, which stays in the mail.
+    pub async fn rung(&self) {
+        self.bell.notified().await;
+    }
+
     /// Returns once an ask of at least this urgency is waiting.
     pub async fn asked(&self, at_least: Urgency) {
         while self.mail.lock().ask.is_none_or(|ask| ask.urgency < at_least) {

@@ -14,7 +14,8 @@ use manifest::{GroupKind, Key};
 
 use crate::Problem;
 use crate::desired::{Desired, Wanted};
-use crate::judge::{Judgement, Judgements};
+use crate::judge::Judgement;
+use crate::judgements::Judgements;
 use crate::scope::Scope;
 
 /// How many requests one application has under way at once.

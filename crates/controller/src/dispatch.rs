@@ -9,18 +9,18 @@ use manifest::Key;
 use model::{Application, Id, Stored, names};
 use replicas::Replicas;
 use store::{Change, Delta};
+use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinHandle;
 
 use crate::apps::Ask;
 use crate::children::failing;
 use crate::dependencies::{dependencies, is_green};
 use crate::lane::Urgency;
-use crate::worker::{Events, Worker};
+use crate::recorder::Events;
+use crate::worker::Worker;
 use crate::{Config, Controller};
 
-const EVENT_BACKLOG: usize = 8192;
 const SOURCE_SETTINGS: [&str; 5] =
     [names::SETTINGS, names::PARAMETERS, names::KNOWN_HOSTS, names::TLS_CERTIFICATES, names::GPG_KEYS];
 
@@ -28,6 +28,8 @@ struct Dispatcher {
     controller: Arc<Controller>,
     events: Events,
     tasks: HashMap<Id, Task>,
+    /// The applications that depend on others.
+    dependents: BTreeSet<Id>,
     reconfigured: Arc<Notify>,
 }
 
@@ -48,16 +50,11 @@ impl Controller {
     }
 
     async fn dispatch(self: Arc<Self>, replicas: Replicas) {
-        let (events, mut queued) = mpsc::channel::<(Arc<Application>, _)>(EVENT_BACKLOG);
-        let reconfigured = Arc::new(Notify::new());
-        let record = async {
-            while let Some((app, event)) = queued.recv().await {
-                self.store.record::<Application>(&app, event).await;
-            }
-        };
-        let upkeep = self.upkeep(replicas.clone());
+        let ((events, record), reconfigured) = (self.recorder(), Arc::new(Notify::new()));
+        let (tasks, dependents) = Default::default();
         let dispatcher =
-            Dispatcher { controller: self.clone(), events, tasks: HashMap::new(), reconfigured: reconfigured.clone() };
+            Dispatcher { controller: self.clone(), events, tasks, dependents, reconfigured: reconfigured.clone() };
+        let upkeep = self.upkeep(replicas.clone());
         self.stop
             .run_until_cancelled(async {
                 tokio::join!(dispatcher.run(replicas), record, self.poll(&reconfigured), upkeep)
@@ -176,15 +173,15 @@ impl Dispatcher {
     }
 
     fn wake_dependents(&self) {
-        let all = self.controller.store.all::<Application>();
-        let dependents = all.iter().filter(|app| dependencies(app).next().is_some());
-        dependents.for_each(|app| self.controller.apps.wake(&app.id(), Ask::compare(Urgency::Changed)));
+        self.dependents.iter().for_each(|id| self.controller.apps.wake(id, Ask::compare(Urgency::Changed)));
     }
 
     fn wake(&mut self, id: &Id, ask: Ask) {
-        if self.controller.store.get::<Application>(id).is_none_or(|app| !self.controller.owns(&app)) {
+        self.dependents.remove(id);
+        let Some(app) = self.controller.store.get::<Application>(id).filter(|app| self.controller.owns(app)) else {
             return self.dismiss(id);
-        }
+        };
+        self.dependents.extend(dependencies(&app).next().map(|_| id.clone()));
         // A task that panicked starts over.
         if self.tasks.get(id).is_none_or(|task| task.0.is_finished()) {
             let worker = Worker::new(self.controller.clone(), id.clone(), self.events.clone());

@@ -12,7 +12,8 @@ use model::{Time, names};
 
 use crate::delete::{self, Deleted};
 use crate::desired::Desired;
-use crate::judge::{Judgement, Judgements, Refusal, Subject, content_of};
+use crate::judge::{Judgement, Refusal, Subject};
+use crate::judgements::{Judgements, content_of};
 use crate::scope::Scope;
 
 pub(crate) struct Executor<'a> {

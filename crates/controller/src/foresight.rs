@@ -11,7 +11,7 @@ use model::{Application, Source, SyncOperation, SyncPhase, Time};
 use source::{Head, Merge, Pin};
 
 use crate::desired::Desired;
-use crate::judge::Judgements;
+use crate::judgements::Judgements;
 use crate::preflight::{self, Forecast, Preflight};
 use crate::releases::Releases;
 use crate::scope::Scope;

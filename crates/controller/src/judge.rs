@@ -1,18 +1,14 @@
 //! One desired object against its live one: the request that would change it, and what the server makes of that.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use cluster::live::Entry;
 use cluster::{Reader, Reply, Resource};
 use engine::diff::{self, ApplyOptions, Effect, Pair, Path, Request};
 use engine::options::SyncOptions;
 use engine::sync::Rejection;
-use manifest::{Digest, Object, Schemas};
-use parking_lot::Mutex;
+use manifest::{Object, Schemas};
 
 use crate::Problem;
-use crate::desired::{Desired, Wanted};
 use crate::scope::Scope;
 
 const MIGRATE_FROM: &str = "argocd.argoproj.io/client-side-apply-migration-manager";
@@ -24,6 +20,12 @@ pub(crate) struct Judgement {
     pub refusal: Option<Refusal>,
     /// Fields that the server does not know.
     pub dropped: Vec<String>,
+}
+
+impl Judgement {
+    pub fn synced() -> Self {
+        Self { synced: true, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -113,7 +115,7 @@ impl<'a> Subject<'a> {
 
     pub async fn judge(&self, request: &Request) -> Judgement {
         match self.dry_run(self.scope.live.reader(), request).await {
-            None => Judgement { synced: true, ..Judgement::default() },
+            None => Judgement::synced(),
             Some(Ok(reply)) => Judgement {
                 synced: diff::is_synced(&self.pair(), Some(&reply.object)),
                 refusal: None,
@@ -124,73 +126,4 @@ impl<'a> Subject<'a> {
             }
         }
     }
-}
-
-/// An application's judgements, each good until the desired or the live content changes.
-#[derive(Default)]
-pub(crate) struct Judgements {
-    rules: Digest,
-    known: Mutex<HashMap<(Digest, SyncOptions), Known>>,
-}
-
-struct Known {
-    live: Digest,
-    unstable: bool,
-    judgement: Judgement,
-}
-
-impl Judgements {
-    /// Forgets everything if the rules have changed, and otherwise what is no longer desired.
-    pub fn keep<'a>(&mut self, scope: &Scope, desired: impl IntoIterator<Item = &'a Desired>) {
-        let rules = Digest::of([scope.rules.digest(), scope.catalog.digest]);
-        let objects = desired.into_iter().flat_map(|desired| &desired.objects).filter(|_| rules == self.rules);
-        let wanted: std::collections::HashSet<Digest> = objects.map(|wanted| wanted.digest).collect();
-        self.known.get_mut().retain(|(digest, _), _| wanted.contains(digest));
-        self.rules = rules;
-    }
-
-    pub fn get(&self, wanted: &Wanted, options: SyncOptions, unstable: &[Path], live: Digest) -> Option<Judgement> {
-        let known = self.known.lock();
-        let known = known.get(&(wanted.digest, options))?;
-        (known.live == live && known.unstable != unstable.is_empty()).then(|| known.judgement.clone())
-    }
-
-    /// A refusal can change with a policy, and what a custom kind drops with its CRD, so those are asked again.
-    pub fn put(&self, wanted: &Wanted, options: SyncOptions, unstable: &[Path], live: Digest, judgement: &Judgement) {
-        let lasting = match &judgement.refusal {
-            None if judgement.dropped.is_empty() => true,
-            None => manifest::is_built_in(&wanted.key.group),
-            Some(refusal) => manifest::is_built_in(&wanted.key.group) && refusal.rejection == Some(Rejection::Invalid),
-        };
-        if lasting {
-            let known = Known { live, unstable: !unstable.is_empty(), judgement: judgement.clone() };
-            self.known.lock().insert((wanted.digest, options), known);
-        }
-    }
-
-    /// None if the object turns out to be gone.
-    pub async fn judge(
-        &self,
-        scope: &Scope,
-        (desired, wanted): (&Desired, &Wanted),
-        entry: &Entry,
-        options: SyncOptions,
-    ) -> Result<Option<Judgement>, Problem> {
-        let unstable = desired.unstable_fields(&wanted.key);
-        if let Some(known) = entry.content().and_then(|live| self.get(wanted, options, unstable, live)) {
-            return Ok(Some(known));
-        }
-        let subject = Subject::new(scope, wanted.object(), options, unstable).await?;
-        let Some(live) = &subject.live else { return Ok(None) };
-        let judgement = subject.judge(&subject.request()?).await;
-        if let Some(content) = content_of(scope, live) {
-            self.put(wanted, options, unstable, content, &judgement);
-        }
-        Ok(Some(judgement))
-    }
-}
-
-/// The cache's digest of this very state of an object, whatever version of its kind the cache watches.
-pub(crate) fn content_of(scope: &Scope, object: &Object) -> Option<Digest> {
-    scope.live.entry(&object.key()).filter(|entry| entry.version == cluster::Version::of(object))?.content()
 }

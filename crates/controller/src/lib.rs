@@ -21,7 +21,9 @@ mod execute;
 mod foresight;
 mod holds;
 mod judge;
+mod judgements;
 mod lane;
+mod ledger;
 mod look;
 mod metrics;
 mod operation;
@@ -29,6 +31,7 @@ mod pass;
 mod preflight;
 mod preview;
 mod problem;
+mod recorder;
 mod releases;
 mod report;
 mod requests;
@@ -58,6 +61,7 @@ pub use crate::connections::Connection;
 use crate::connections::Connections;
 pub use crate::foresight::{Consequences, Rendering, object_name};
 use crate::lane::{Lanes, Urgency};
+use crate::ledger::Ledger;
 pub use crate::metrics::{Metrics, Syncs};
 pub use crate::preview::{Change, Check, Inspected, Inspection, Proposal};
 pub use crate::problem::Problem;
@@ -76,6 +80,7 @@ pub struct Controller {
     metrics: Metrics,
     /// Set by [`Self::run`]. Until then no application is this process's to reconcile.
     replicas: OnceLock<Replicas>,
+    ledger: OnceLock<Arc<Ledger>>,
     stop: CancellationToken,
 }
 
@@ -97,11 +102,20 @@ impl Controller {
             render_lanes: Lanes::default(),
             metrics: Metrics::default(),
             replicas: OnceLock::new(),
+            ledger: OnceLock::new(),
             store,
             sources,
             apps,
             stop,
         })
+    }
+
+    /// Keeps in `data_dir` which objects were found Synced, for the next process. Call it before [`Self::run`].
+    pub fn remember_in(&self, data_dir: &std::path::Path) {
+        match Ledger::open(&data_dir.join("verdicts")) {
+            Ok(ledger) => drop(self.ledger.set(Arc::new(ledger))),
+            Err(error) => tracing::warn!(%error, "cannot keep verdicts in the data folder"),
+        }
     }
 
     /// The settings in force.

@@ -68,7 +68,7 @@ impl Worker {
     pub(crate) async fn get_ready(&mut self, pass: &mut Pass, target: Found, ask: Ask) -> Found {
         let scope = &pass.scope;
         if ask.refresh == Some(Refresh::Hard) {
-            self.judgements = Default::default();
+            self.judgements.forget();
         }
         let Ok(target) = target else {
             // Health goes on, for as long as the cluster can be seen.

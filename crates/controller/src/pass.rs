@@ -7,7 +7,7 @@ use cluster::live::Entry;
 use engine::project::Trigger;
 use engine::sync::{Stage, Waiting};
 use jiff::Timestamp;
-use model::{Condition, Time};
+use model::{Application, Condition, HealthStatus, OperationPhase, SyncStatus, Time};
 
 use crate::apps::Ask;
 use crate::autosync::{note_release, overtaken};
@@ -23,6 +23,9 @@ use crate::{Connection, Problem, report};
 
 /// After a commit, applications that it changed get the API server to themselves for this long.
 const BOOKKEEPING_DELAY: Duration = Duration::from_millis(400);
+/// How long the end of an automated sync may wait to share its write, and how often that is reconsidered.
+const LINGER: Duration = Duration::from_secs(10);
+const LINGER_STEP: Duration = Duration::from_secs(1);
 
 /// A comparison, and the live objects at the top of the tree.
 pub(crate) type Compared = (Comparison, Vec<Arc<Entry>>);
@@ -187,7 +190,7 @@ impl Worker {
         let desired =
             target.iter().chain(run.iter().filter_map(|run| run.target.as_ref())).map(|target| &*target.desired);
         self.judgements.keep(&pass.scope, desired);
-        let _turn = self
+        let mut turn = self
             .take_turn(&pass.connection, if changed { ask.urgency.max(Urgency::Changed) } else { ask.urgency })
             .await;
         let mut compared = self.compare_and_report(pass, &target).await;
@@ -197,10 +200,38 @@ impl Worker {
         if let Some(run) = run {
             self.proceed(pass, run, target.as_deref().ok()).await?;
             compared = self.compare_and_report(pass, &target).await;
+            if run.is_auto_sync() && run.progress.state().phase == OperationPhase::Succeeded && self.may_linger(pass) {
+                drop(turn);
+                compared = self.linger(pass, &target).await;
+                turn = pass.connection.lane.enter(Urgency::Asked).await;
+            }
         } else if pass.scope.app.metadata.is_deleting() {
             self.tear_down(pass, &target).await?;
         }
-        self.finish(pass, run, &target, compared, ask).await
+        let result = self.finish(pass, run, &target, compared, ask).await;
+        drop(turn);
+        result
+    }
+
+    /// While others wait, the end of a sync is worth holding for the health that follows, as the two then share a write.
+    /// Any news of the application, and anyone who waits for its status, ends that.
+    fn may_linger(&self, pass: &Pass) -> bool {
+        let (status, stored) = (&pass.draft.status, self.controller.store.get::<Application>(&self.id));
+        (status.sync.status, status.health.status) == (SyncStatus::Synced, HealthStatus::Progressing)
+            && pass.connection.lane.waiting() > 0
+            && !self.cell.has_request()
+            && stored.is_some_and(|now| now.metadata.resource_version == pass.draft.stored.metadata.resource_version)
+    }
+
+    async fn linger(&self, pass: &mut Pass, target: &Found) -> Result<Compared, Problem> {
+        let end = Instant::now() + LINGER;
+        loop {
+            let _ = tokio::time::timeout(LINGER_STEP, self.cell.rung()).await;
+            let compared = self.compare_and_report(pass, target).await;
+            if compared.is_err() || Instant::now() >= end || !self.may_linger(pass) {
+                return compared;
+            }
+        }
     }
 
     async fn take_turn(&self, connection: &Connection, urgency: Urgency) -> Turn {

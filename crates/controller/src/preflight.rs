@@ -11,7 +11,8 @@ use crate::Problem;
 use crate::compare::{AT_ONCE, Standing};
 use crate::desired::{Desired, Target};
 use crate::execute::object_of;
-use crate::judge::{Judgements, Refusal, Subject};
+use crate::judge::{Refusal, Subject};
+use crate::judgements::Judgements;
 use crate::scope::Scope;
 
 /// A Job's name becomes a label of its Pods.

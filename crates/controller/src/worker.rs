@@ -6,24 +6,22 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use model::{Application, Id, names};
 use store::Event;
-use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use crate::apps::{Ask, Cell, Interest};
 use crate::dependencies::WaitingRelease;
 use crate::desired::Desired;
 use crate::draft::{Draft, Unsaved};
-use crate::judge::Judgements;
+use crate::judgements::Judgements;
 use crate::lane::Urgency;
 use crate::look::Look;
 use crate::operation::Run;
 use crate::pass::Notes;
+use crate::recorder::Events;
 use crate::{Controller, Refresh};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(120);
-
-pub(crate) type Events = mpsc::Sender<(Arc<Application>, Event)>;
 
 pub(crate) struct Worker {
     pub controller: Arc<Controller>,
@@ -44,7 +42,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub fn new(controller: Arc<Controller>, id: Id, events: Events) -> Self {
         let (look, run, interest, kinds_interest, release_seen, summary_due) = Default::default();
-        let (cell, uid, judgements) = (controller.apps.cell(&id), String::new(), Judgements::default());
+        let (cell, uid, judgements) =
+            (controller.apps.cell(&id), String::new(), Judgements::new(controller.ledger.get().cloned()));
         Self {
             controller,
             id,
@@ -127,10 +126,7 @@ impl Worker {
             || self.controller.store.cluster(&app.spec.destination).is_ok_and(|cluster| cluster.is_skipped())
     }
 
-    /// Never waits: under overload an Event is lost, not a sync delayed.
     pub fn record(&self, app: Arc<Application>, event: Event) {
-        if let Err(mpsc::error::TrySendError::Full((_, event))) = self.events.try_send((app, event)) {
-            tracing::warn!(reason = event.reason, "too many Events are waiting; dropping one: {}", event.message);
-        }
+        self.events.push(self.controller.store.log(&*app, event));
     }
 }

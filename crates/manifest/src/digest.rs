@@ -34,7 +34,30 @@ impl std::fmt::Display for Digest {
     }
 }
 
-/// Of a live object's [`Object::content`].
+/// Of a live object's [`Object::content`]. Kubernetes counts a Deployment's rollouts in an annotation; unless that was
+/// applied too, it bears on no comparison and is left out.
 pub fn content_digest(live: &Object) -> Digest {
-    Digest::of([live.content().to_json()])
+    const REVISION: &str = "deployment.kubernetes.io/revision";
+    let mut content = live.content();
+    if live.annotation(crate::LAST_APPLIED).is_some_and(|applied| !applied.contains(REVISION)) {
+        content.remove_annotation(REVISION);
+    }
+    Digest::of([content.to_json()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_count_of_rollouts_is_content_only_where_it_was_applied() {
+        let digest = |applied: &str, revision: &str| {
+            let annotations =
+                serde_json::json!({ crate::LAST_APPLIED: applied, "deployment.kubernetes.io/revision": revision });
+            content_digest(&Object(serde_json::json!({ "metadata": { "annotations": annotations } })))
+        };
+        assert_eq!(digest("{}", "1"), digest("{}", "2"));
+        let applied = r#"{"metadata":{"annotations":{"deployment.kubernetes.io/revision":"1"}}}"#;
+        assert_ne!(digest(applied, "1"), digest(applied, "2"));
+    }
 }

@@ -18,7 +18,8 @@ impl Object {
     }
 
     pub fn to_json(&self) -> Vec<u8> {
-        self.0.to_string().into_bytes()
+        // Fails only for keys that are not text, which a `Value` cannot have.
+        serde_json::to_vec(&self.0).unwrap_or_default()
     }
 
     pub fn api_version(&self) -> &str {

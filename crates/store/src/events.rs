@@ -37,9 +37,16 @@ impl Event {
     }
 }
 
+/// An Event that is in the log, and not yet in the cluster.
+pub struct Logged(Box<[u8]>);
+
 impl Store {
-    /// Also logs the event. An Event that cannot be stored fails nothing else.
+    /// [`Self::log`], then [`Self::keep`].
     pub async fn record<T: Kept>(&self, about: &T, event: Event) {
+        self.keep(self.log(about, event)).await;
+    }
+
+    pub fn log<T: Kept>(&self, about: &T, event: Event) -> Logged {
         let (resource, metadata, now) = (T::resource(), about.meta(), Time::now());
         let Event { severity, reason, message, user } = event;
         tracing::info!(
@@ -77,10 +84,15 @@ impl Store {
         if let Some(user) = user {
             object.set_annotation("user", user);
         }
-        if let Err(error) =
-            self.home().send(Resource::events().at(&metadata.namespace, ""), &Write::Create(object)).await
-        {
-            tracing::warn!(name = metadata.name, reason, %error, "cannot record an Event");
+        Logged(object.to_json().into())
+    }
+
+    /// An Event that cannot be stored fails nothing else.
+    pub async fn keep(&self, event: Logged) {
+        let Ok(object) = Object::from_json(&event.0) else { return };
+        let key = object.key();
+        if let Err(error) = self.home().send(Resource::events().at(&key.namespace, ""), &Write::Create(object)).await {
+            tracing::warn!(name = key.name, %error, "cannot record an Event");
         }
     }
 

@@ -79,6 +79,7 @@ async fn serve(args: Args, stop: CancellationToken) -> anyhow::Result<()> {
     let address = args.peer_address.map_or_else(|| args.listen.to_string(), socket_address);
     let (replicas, keeper) = Replicas::join(store.clone(), standby, &data_dir, address).await?;
     let controller = Controller::new(store.clone(), sources.clone(), home.clone(), stop.clone());
+    controller.remember_in(&data_dir);
     let configured = controller.clone();
     let sets = appset::Sets::new(store.clone(), sources.clone(), move || configured.config().environment.clone());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace = args.home.namespace, listen = %args.listen, "serving");
