@@ -1,6 +1,6 @@
 //! What a verdict says, and what it keeps to itself.
 
-use engine::diff::{ApplyOptions, Path, Reason};
+use engine::diff::{ApplyOptions, Difference, Path, Reason};
 use testkit::json;
 use testkit::objects::{self, Vary};
 
