@@ -148,17 +148,58 @@ fn parameters_take_the_types_of_their_fields() {
     assert_eq!(Value::from(request), wanted);
 }
 
+/// Each of a few requests in `format`, after a byte that says which it is.
+fn fuzz_requests(name: &'static str, format: Format, target: fn(&[u8], &Message) -> Option<Value>) {
+    let names = [
+        "v1alpha1.ApplicationSpec",
+        "v1alpha1.AppProject",
+        "v1alpha1.ListGenerator",
+        "v1alpha1.ApplicationSetStrategy",
+    ];
+    let requests = ["application.ApplicationSyncRequest", "application.ApplicationPodLogsQuery"];
+    let (messages, mut rng) =
+        (Vec::from_iter(names.into_iter().chain(requests).map(message)), fastrand::Rng::with_seed(3));
+    let seed =
+        |(at, message): (u8, &&Message)| [vec![at], written(&random(message, &mut rng), message, format, "")].concat();
+    let seeds: Vec<_> = (0..).zip(&messages).cycle().take(60).map(seed).collect();
+    fuzz::Fuzzer::new(name, 500, seeds).words("null [] {} true [null] \x01 \x08 \x12 \x1a").run(move |input| {
+        let (at, body) = input.split_first()?;
+        let message = messages.get(usize::from(*at))?;
+        let request = target(body, message)?;
+        // What is let in can be answered with, in either format, and means the same in both.
+        let again = read::read(&written(&request, message, Format::Protobuf, ""), message).unwrap();
+        assert_eq!(as_go(&again, message, ""), as_go(&request, message, ""));
+        Some(())
+    });
+}
+
 #[test]
-fn damaged_protobuf_is_an_error_and_never_a_panic() {
-    let (application, mut rng) = (message("v1alpha1.Application"), fastrand::Rng::with_seed(3));
-    let mut refused = 0;
-    for _ in 0..300 {
-        let mut wire = written(&random(application, &mut rng), application, Format::Protobuf, "");
-        let at = rng.usize(..wire.len());
-        wire[at] = rng.u8(..);
-        refused += usize::from(read::read(&wire, application).is_err());
-    }
-    assert!(refused > 100, "{refused}");
+fn fuzzed_protobuf_is_refused_or_survives_a_round_trip() {
+    fuzz_requests("protobuf", Format::Protobuf, |body, message| read::read(body, message).ok());
+}
+
+#[test]
+fn fuzzed_json_is_refused_or_survives_a_round_trip() {
+    fuzz_requests("json", Format::Json, |body, message| {
+        accept::body(accept::parse(body).ok()?, message, Unknown::Ignore).ok().map(Value::from)
+    });
+}
+
+#[test]
+fn a_fuzzed_query_is_refused_or_fits_its_message() {
+    let seeds = [
+        "name=a&tailLines=7&follow=true&sinceTime.seconds=60",
+        "sinceTime=2026-01-02T03:04:05Z&-spec.source,items.status",
+    ];
+    fuzz::Fuzzer::new("queries", 1000, seeds).run_text(|query| {
+        let (logs, mut request) = (message("application.ApplicationPodLogsQuery"), Map::new());
+        as_go(&json!({ "items": [{}] }), message("v1alpha1.ApplicationList"), query);
+        for pair in query.split('&').filter_map(|pair| pair.split_once('=')) {
+            accept::parameter(&mut request, logs, pair, Unknown::Ignore).ok()?;
+        }
+        assert_eq!(accept::body(request.clone().into(), logs, Unknown::Refuse).ok(), Some(request));
+        Some(())
+    });
 }
 
 #[test]

@@ -98,3 +98,18 @@ fn a_bad_line_is_named() {
     let wanted = "policy.team.csv in argocd-rbac-cm: line 2: the effect \"alow\" is neither allow nor deny";
     assert_eq!(error.to_string(), wanted);
 }
+
+#[test]
+fn a_fuzzed_policy_is_refused_or_keeps_a_denial_that_is_added_to_it() {
+    let seeds = [
+        "p, role:dev, applications, *, team/web, allow\r\n# note\ng, ci, role:dev\ng, role:dev, ci",
+        "p, ci, applications, \"{get,sync}\", team/*, allow\ng, \"a, b\", role:admin\np, ci, logs, get, [a-z]/b, deny",
+    ];
+    fuzz::Fuzzer::new("rbac", 40, seeds).words("( ) | + .* ^ $ ** [! {1000}").run_text(|csv| {
+        let (denial, request) = ("p, ci, applications, sync, team/web, deny", "applications sync team/web");
+        let policies = ["glob", "regex"]
+            .map(|mode| parse(&[("policy.matchMode", mode), ("policy.csv", &format!("{csv}\n{denial}"))]).ok());
+        assert!(!policies.iter().flatten().any(|policy| may(policy, Subject::Account("ci"), request)));
+        policies.iter().any(Option::is_some).then_some(())
+    });
+}

@@ -127,3 +127,20 @@ fn patterns_agree_with_the_interpreters_own() {
     assert_eq!(ours.as_str().unwrap().lines().zip(own.lines()).find(|(ours, own)| ours != own), None);
     assert_eq!(ours, own);
 }
+
+#[test]
+fn a_fuzzed_pattern_finds_what_the_interpreters_own_does() {
+    const FIND: &str = "local found = { pcall(string.find, 'ab (12) [a]-ab', pattern) }
+        return found[1] and table.concat(found, '|', 2) or 'error'";
+    let seeds = ["^(%a+)%s*%b()", "[^%d-]-()[]a-c]?", "%f[%w](ab).*%1$", "%((%d)%d?%)"];
+    fuzz::Fuzzer::new("lua", 100, seeds).words("%z %0 %9 %b %f").run_text(|pattern| {
+        let globals = [("pattern", &json!(pattern))];
+        // The interpreter's matcher cannot be stopped, so it gets only what ours has finished.
+        let ours = Script::new(FIND).execute(&globals, &Value::Null, Duration::from_secs(1)).ok()?;
+        let own = Lua::new();
+        own.globals().set("pattern", pattern).unwrap();
+        let own: String = own.load(FIND).eval().unwrap();
+        // The two notice a malformed pattern at different moments.
+        (ours != "error" && own != "error").then(|| assert_eq!(ours, own))
+    });
+}

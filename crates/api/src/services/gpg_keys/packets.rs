@@ -97,3 +97,21 @@ fn describe(body: &[u8]) -> Option<Key> {
     };
     Some(Key { id: fingerprint[24..].into(), fingerprint, sub_type, trust: "unknown".into(), ..Key::default() })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_keys_are_refused_or_each_reads_back_from_its_own_armour() {
+        let key = [4, 0, 0, 0, 1, 1, 8, 0, 0xAB];
+        let old = [&[0x98, 9][..], &key, &[0xB4, 3], b"ada", &[0x99, 0, 9], &key].concat();
+        let new = [&[0xC6, 255, 0, 0, 0, 9][..], &key, &[0xCD, 192, 0], &[b'a'; 192]].concat();
+        fuzz::Fuzzer::new("gpg", 1000, [armour(&old).into_bytes(), old, new]).run(|input| {
+            for key in read(&String::from_utf8_lossy(input)).or_else(|_| read(&armour(input))).ok()? {
+                assert_eq!(serde_json::json!(read(&key.key_data).unwrap()), serde_json::json!([key]));
+            }
+            Some(())
+        });
+    }
+}
