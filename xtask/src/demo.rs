@@ -1,6 +1,7 @@
 //! A whole installation to play with: a control plane, Plumb, and a repository that holds the examples.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 use std::{fs, thread};
@@ -85,17 +86,30 @@ fn is_settled(application: &Value) -> bool {
         && application["operation"].is_null()
 }
 
-fn suggestions(plumb: &Plumb, repo: &Repo) -> anyhow::Result<String> {
+/// A file for a shell to source. It points kubectl and plumb at the demo, and leaves the user's own contexts alone.
+fn write_environment(plumb: &Plumb) -> anyhow::Result<PathBuf> {
     let tools = Group::Core.install()?;
     let binaries = Plumb::binary().parent().context("the folder of the binary")?.to_owned();
+    let variables = [
+        format!(r#"PATH="{}:{}:$PATH""#, binaries.display(), tools.display()),
+        format!(r#"KUBECONFIG="{}""#, plumb.plane.kubeconfig().display()),
+        format!("ARGOCD_SERVER={} ARGOCD_OPTS=--insecure", plumb.address),
+        format!("ARGOCD_AUTH_TOKEN={}", plumb.admin().token),
+    ];
+    let file = plumb.home().join("env");
+    fs::write(&file, variables.map(|assignment| format!("export {assignment}\n")).concat())?;
+    Ok(file)
+}
+
+fn suggestions(plumb: &Plumb, repo: &Repo) -> anyhow::Result<String> {
     Ok(format!(
         r#"
 Everything is Synced and Healthy. The cluster is real but for its kubelet: Pods turn ready, and no container runs.
 In another terminal:
 
-    export KUBECONFIG="{kubeconfig}" PATH="{binaries}:{tools}:$PATH"
+    . "{environment}"
     cd "{repo}"
-    kubectl get applications -n argocd
+    plumb app list
 
 Commit a change. Plumb looks at this repository every {POLL}:
 
@@ -106,6 +120,7 @@ Edit a live object. Self-heal undoes the first edit; the second application has 
 
     kubectl scale deployment web -n plain --replicas 5
     kubectl scale deployment worker -n kustomize --replicas 5
+    plumb app why kustomize
 
 Plumb logs to {log}. Changes show below. Ctrl-C ends everything and removes these folders.
 Open the web UI, and accept its self-signed certificate:
@@ -115,9 +130,7 @@ Open the web UI, and accept its self-signed certificate:
     Password  {password}
 
 "#,
-        kubeconfig = plumb.plane.kubeconfig().display(),
-        binaries = binaries.display(),
-        tools = tools.display(),
+        environment = write_environment(plumb)?.display(),
         repo = repo.path.display(),
         url = plumb.url(""),
         password = plumb.admin_password(),
