@@ -69,7 +69,9 @@ impl Client {
     /// As [`Self::sides`], for a caller that does not merge, and compares the live side with [`Self::predicted`].
     pub fn plain_sides(&self, object: &Inspected) -> (Option<Object>, Option<Object>) {
         match (&object.desired, &object.verdict) {
-            (Some(desired), Some(verdict)) => (Some(as_compared(desired, verdict)), verdict.live.clone().map(undated)),
+            (Some(desired), Some(verdict @ Verdict { live: Some(live), .. })) => {
+                (Some(as_compared(desired, verdict)), Some(undated(live.clone())))
+            }
             (desired, _) => (
                 desired.clone().map(with_data_only),
                 object.live.as_ref().map(|live| undated(self.bare(live.content()))),

@@ -116,6 +116,11 @@ pub async fn manifests_from_files(call: Call, mut parts: Incoming<Part>) -> Resu
             return Err(Error::too_large(format!("the upload is larger than {} MB", MAX_UPLOAD / 1_000_000)));
         }
     }
+    if archive.is_empty() && call.transport() == Transport::GrpcWeb {
+        return Err(Error::invalid(
+            "no files arrived: argocd cannot upload over gRPC-web; drop --grpc-web or --server-side-generate",
+        ));
+    }
     let digest = ring::digest::digest(&ring::digest::SHA256, &archive);
     if digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>() != checksum.to_lowercase() {
         return Err(Error::invalid("the upload does not match its checksum"));

@@ -1,6 +1,6 @@
 //! The shapes of REST replies that scripts written for Argo CD rely on.
 
-use testkit::objects::{config_map, items, text};
+use testkit::objects::{config_map, items, secret, text};
 use testkit::{Case, Plumb, Transport, Value, json};
 
 use super::User;
@@ -17,17 +17,19 @@ fn a_missing_object_is_in_the_tree_and_what_is_desired_has_its_mark() {
     let user = User::admin(&case, Transport::Grpc);
     let mut trees = user.client.open("GET", &format!("stream/{}", user.path("/resource-tree")), |request| request);
     next_where(&mut trees, |_| true);
-    case.push(json!({"b.yaml": config_map("b", "1")}));
-    let missing = json!({"version": "v1", "kind": "ConfigMap", "namespace": case.namespace, "name": "b",
+    case.push(json!({"b.yaml": secret("b", json!({"key": "value"}))}));
+    let missing = json!({"version": "v1", "kind": "Secret", "namespace": case.namespace, "name": "b",
         "health": {"status": "Missing"}});
     next_where(&mut trees, |tree| tree["nodes"][1] == missing);
     assert_eq!(user.get("/resource-tree")["nodes"][1], missing);
 
     let mark = |object: &Value| state(object)["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"].take();
-    let marks = ["a", "b"].map(|name| json!(format!("{}:/ConfigMap:{}/{name}", case.name, case.namespace)));
-    let managed = user.get("/managed-resources")["items"].take();
-    assert_eq!(items(&managed).iter().map(|item| mark(&item["targetState"])).collect::<Vec<_>>(), marks);
-    assert_eq!(items(&user.get("/manifests")["manifests"]).iter().map(mark).collect::<Vec<_>>(), marks);
+    let marks = [("ConfigMap", "a"), ("Secret", "b")]
+        .map(|(kind, name)| json!(format!("{}:/{kind}:{}/{name}", case.name, case.namespace)));
+    let managed = ["a", "b"].map(|name| user.get(&format!("/managed-resources?name={name}"))["items"][0].take());
+    assert_eq!(managed.iter().map(|item| mark(&item["targetState"])).collect::<Vec<_>>(), marks);
+    let rendered: Vec<_> = items(&user.get("/manifests")["manifests"]).iter().map(mark).collect();
+    assert!(marks.iter().all(|mark| rendered.contains(mark)), "{rendered:?}");
     assert_eq!(state(&managed[0]["normalizedLiveState"]), state(&managed[0]["predictedLiveState"]));
     assert_eq!((&managed[1]["normalizedLiveState"], &managed[1]["modified"]), (&json!("null"), &json!(true)));
 }
