@@ -175,6 +175,11 @@ impl Schedule {
         if !matches!(window.kind.as_str(), "allow" | "deny") {
             return Err(format!("its kind is {:?}, and must be allow or deny", window.kind));
         }
+        // The parser takes a field with no value for one that never comes, and searches to the year 5000.
+        let is_value = |item: &str| item.len() >= 3 || item.contains(|c| matches!(c, '0'..='9' | '*' | '?'));
+        if !window.schedule.split_whitespace().all(|field| field.split([',', '+']).any(is_value)) {
+            return Err("each field of its schedule needs a number, a name or *".into());
+        }
         let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
         let cron = parser.build().parse(&window.schedule);
         let cron = cron.map_err(|error| format!("its schedule must be five cron fields ({error})"))?;
@@ -298,6 +303,9 @@ mod tests {
         for (field, value) in [
             ("kind", json!("Deny")),
             ("schedule", json!("0 0 9 * * *")),
+            ("schedule", json!("0 , * * *")),
+            ("schedule", json!("0 9 * * +")),
+            ("schedule", json!("0 9 * * L")),
             ("duration", json!("1 fortnight")),
             ("timeZone", json!("Mars/Olympus")),
             ("applications", json!(["[w"])),
