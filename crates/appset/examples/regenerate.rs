@@ -1,6 +1,6 @@
-//! How long a set of 2,000 applications takes to regenerate with no change, and what that writes.
+//! How long a set takes to regenerate with no change, and what that writes.
 //!
-//! `cargo run --release -p plumb-appset --example regenerate`
+//! `cargo run --release -p plumb-appset --example regenerate [-- APPLICATIONS]`
 
 #[allow(dead_code)]
 #[path = "../tests/sets/rig.rs"]
@@ -11,46 +11,69 @@ use std::time::{Duration, Instant};
 use appset::Inputs;
 use model::ApplicationSet;
 use testkit::objects::Vary;
-use testkit::{GitServer, Value, json, wait_eq};
+use testkit::{GitServer, Repo, Value, json, wait_eq};
 
-const SIZE: usize = 2000;
+const PASSES: usize = 9;
 
 fn main() {
-    let (rig, repo) = (rig::Rig::running(), GitServer::start().repo("fleet"));
-    let file = |n| {
-        (
-            format!("apps/App_{n}/config.json"),
-            json!({ "team": format!("Team-{}", n % 20), "version": "1.2.3", "history": 3 }),
-        )
-    };
-    repo.commit((0..SIZE).map(file).collect::<Value>());
-    let files =
-        json!({ "git": { "repoURL": repo.url, "revision": "HEAD", "files": [{ "path": "apps/*/config.json" }] } });
-    let source = json!({ "path": "{{ .path.path }}", "targetRevision": "v{{ .version }}" });
-    let template = json!({ "metadata": { "labels": { "team": "{{ .team | lower }}" } }, "spec": { "source": source } });
-    let spec = json!({ "goTemplate": true, "template": template, "templatePatch": "spec: {revisionHistoryLimit: {{ .history }}}" });
+    let size = std::env::args().nth(1).map_or(2000, |size| size.parse().expect("a number of applications"));
+    let (rig, repo, start) = (rig::Rig::running(), GitServer::start().repo("fleet"), Instant::now());
     let sets = rig.objects("ApplicationSet");
-    sets.create(&rig::set("fleet", files, "{{ .path.basename | normalize }}").with(json!({ "spec": spec })));
+    sets.create(&set(&repo, size));
     let stored = || rig.store.named::<ApplicationSet>("fleet");
-    wait_eq(|| stored().map(|set| set.status.resources_count), Some(SIZE as i64));
+    // Each step has the whole of a test's patience, since the API server takes long over so many applications.
+    for created in (0..size).step_by(100) {
+        wait_eq(|| rig.store.all::<model::Application>().len() > created, true);
+    }
+    wait_eq(|| stored().map(|set| set.status.resources_count), Some(size as i64));
+    println!("{size} applications, each from its own file, created in {:.1?}", start.elapsed());
 
-    let (set, mark) = (stored().expect("the set"), rig.audit.mark());
-    let pass = |_| {
+    // A set makes one pass at a time, and begins each by removing the annotation.
+    let refresh = || {
+        sets.patch("fleet", json!({ "metadata": { "annotations": { appset::REFRESH: "true" } } }));
+        wait_eq(|| sets.get("fleet")["metadata"]["annotations"][appset::REFRESH].take(), Value::Null);
+    };
+    refresh();
+    let mark = rig.audit.mark();
+    (0..3).for_each(|_| refresh());
+    let writes = rig.audit.writes_since(mark);
+    let others = writes.iter().filter(|write| write.resource != "applicationsets" || write.uri.contains("/status"));
+    println!("writes in 3 passes of the loop, besides removing the refresh annotation: {}", others.count());
+
+    let set = stored().expect("the set");
+    let pass = || {
         let start = Instant::now();
         let generated = rig.runtime.block_on(rig.sets.generate(&set, &Inputs::fresh())).expect("its applications");
-        assert_eq!(rig.sets.plan(&set, &generated).expect("a plan").unchanged.len(), SIZE);
+        assert_eq!(rig.sets.plan(&set, &generated).expect("a plan").unchanged.len(), size);
         start.elapsed()
     };
-    let mut times: Vec<_> = (0..9).map(pass).collect();
-    times.sort();
-    println!(
-        "{SIZE} applications from {SIZE} files, generated and planned: median {:.0?}, worst {:.0?}",
-        times[4], times[8]
-    );
+    // The loop's last pass may overlap this one.
+    pass();
+    report("at the same commit", (0..PASSES).map(|_| pass()).collect());
+    let after_commit = |n: usize| {
+        repo.commit(json!({ "README": n.to_string() }));
+        pass()
+    };
+    report("after a commit that changes no row", (0..PASSES).map(after_commit).collect());
+}
 
-    // The loop shows no sign of a pass that changes nothing, so it gets ample time for one.
-    sets.patch("fleet", json!({ "metadata": { "annotations": { appset::REFRESH: "true" } } }));
-    wait_eq(|| sets.get("fleet")["metadata"]["annotations"][appset::REFRESH].take(), Value::Null);
-    std::thread::sleep(Duration::from_secs(3) + times[8] * 5);
-    println!("writes, besides removing the refresh annotation: {}", rig.audit.writes_since(mark).len() - 1);
+fn report(when: &str, mut times: Vec<Duration>) {
+    times.sort();
+    println!("generated and compared {when}: median {:.0?}, worst {:.0?}", times[PASSES / 2], times[PASSES - 1]);
+}
+
+/// Go templates and a `templatePatch`, over a Git file generator.
+fn set(repo: &Repo, size: usize) -> Value {
+    let file = |n| {
+        let config = json!({ "team": format!("Team-{}", n % 20), "version": format!("1.2.{n}"), "history": 3 });
+        (format!("apps/App_{n}/config.yaml"), config)
+    };
+    repo.commit((0..size).map(file).collect::<Value>());
+    let files =
+        json!({ "git": { "repoURL": repo.url, "revision": "HEAD", "files": [{ "path": "apps/*/config.yaml" }] } });
+    let source = json!({ "path": "{{ .path.path }}", "targetRevision": "v{{ .version }}" });
+    let template = json!({ "metadata": { "labels": { "team": "{{ .team | lower }}" } }, "spec": { "source": source } });
+    let patch = "spec: {revisionHistoryLimit: {{ .history }}}";
+    let spec = json!({ "goTemplate": true, "template": template, "templatePatch": patch });
+    rig::set("fleet", files, "{{ .path.basename | normalize }}").with(json!({ "spec": spec }))
 }

@@ -1,8 +1,10 @@
 //! From a set to all of its applications. Nothing here writes.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use manifest::Digest;
 use model::{Application, ApplicationSet};
 
 use crate::Sets;
@@ -52,7 +54,13 @@ pub struct Reads {
     pub clusters: bool,
     pub config_maps: Vec<String>,
     pub poll: Option<Duration>,
+    /// By repository, commit and patterns.
+    pub files: HashMap<Digest, Files>,
+    pub file_bytes: usize,
 }
+
+/// Paths and their content.
+pub type Files = Arc<[(String, Vec<u8>)]>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {

@@ -1,17 +1,21 @@
 //! The Git generators: a row for each matching directory, or for each map in each matching file.
 
 use gotemplate::{Map, Value};
+use manifest::Digest;
 use model::glob::Glob;
-use model::{AppProject, GitGenerator, PathPattern, Source};
-use serde_json::Value as Json;
-use source::{Local, Request, same_repository};
+use model::{AppProject, GitGenerator, PathPattern, Source, Stored};
+use serde_json::{Value as Json, json};
+use source::{Listing, Local, Request, same_repository};
 
 use super::{Run, check_size};
 use crate::error::{Error, Result};
-use crate::generate::Commit;
+use crate::generate::{Commit, Files};
 use crate::row::Row;
 use crate::template::functions::normalize;
 use crate::template::{Dialect, first_document};
+
+/// Of one set's files, between generations.
+const MAX_KEPT_BYTES: usize = 4 << 20;
 
 /// Other content for one repository, to see what a change to it would generate.
 #[derive(Clone)]
@@ -62,9 +66,9 @@ pub async fn rows(run: &Run<'_>, generator: &GitGenerator) -> Result<Vec<Row>> {
 
     let (prefix, mut rows) = (&generator.path_param_prefix, Vec::new());
     if generator.directories.is_empty() {
-        for (path, bytes) in listing.files(|path| patterns.take(path)).await.map_err(Error::new)? {
-            let (folder, name) = path.rsplit_once('/').unwrap_or((".", &path));
-            let found = file_rows(run.dialect, &path, &bytes)?;
+        for (path, bytes) in files(run, generator, &listing, &patterns).await?.iter() {
+            let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+            let found = file_rows(run.dialect, path, bytes)?;
             rows.extend(found.into_iter().map(|row| with_path(row, run.dialect, prefix, folder, Some(name))));
             check_size(rows.len())?;
         }
@@ -76,6 +80,25 @@ pub async fn rows(run: &Run<'_>, generator: &GitGenerator) -> Result<Vec<Row>> {
         rows.extend(folders.iter().filter(|path| patterns.take(path) && !is_hidden(path)).map(row));
     }
     Ok(rows)
+}
+
+/// Git gives one file at a time, so those of the set's last generation serve again until the commit changes.
+async fn files(run: &Run<'_>, generator: &GitGenerator, listing: &Listing<'_>, patterns: &Patterns) -> Result<Files> {
+    let question = json!([generator.repo_url, listing.revision, generator.files, run.options.strict_file_globs]);
+    let key = Digest::of([question.to_string()]);
+    let known = run.sets.latest.lock().get(&run.set.id()).and_then(|last| last.reads.files.get(&key).cloned());
+    let files: Files = match known {
+        Some(files) => files,
+        None => listing.files(|path| patterns.take(path)).await.map_err(Error::new)?.into(),
+    };
+    let (mut reads, size) =
+        (run.reads.lock(), files.iter().map(|(path, bytes)| path.len() + bytes.len()).sum::<usize>());
+    // A local folder has no commit.
+    if !listing.revision.is_empty() && reads.file_bytes + size <= MAX_KEPT_BYTES {
+        reads.file_bytes += size;
+        reads.files.insert(key, files.clone());
+    }
+    Ok(files)
 }
 
 fn patterns(run: &Run, generator: &GitGenerator) -> Result<Patterns> {

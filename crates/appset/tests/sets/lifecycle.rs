@@ -97,7 +97,7 @@ fn an_edit_is_foreseen_then_undone_with_a_warning_and_a_pause_stays() {
 #[test]
 fn a_bad_file_deletes_nothing_and_a_push_mends_it() {
     let (rig, repo) = (Rig::running(), GitServer::start().repo("a"));
-    repo.commit(json!({ "a.json": { "name": "a" }, "b.json": { "name": "b" } }));
+    repo.commit(json!({ "a.json": { "name": "a" }, "b.json": { "name": "b" }, "c.yaml": { "name": "c" } }));
     start(&rig, git(&repo, "files", &["*.json"]), json!({}));
     let push = |files| {
         repo.commit(files);
@@ -109,6 +109,9 @@ fn a_bad_file_deletes_nothing_and_a_push_mends_it() {
     push(json!({ "b.json": { "name": "b" } }));
     wait_eq(|| alive(&rig), "b");
     rig.condition("s", "ResourcesUpToDate");
+    // Other files of the same commit.
+    respec(&rig, json!({ "generators": [git(&repo, "files", &["*.json", "*.yaml"])] }));
+    wait_eq(|| alive(&rig), "b c");
 }
 
 #[test]
