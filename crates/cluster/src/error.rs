@@ -54,6 +54,8 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Unreadable(_) | Self::NotNow(_))
             || matches!(self.code(), Some(408 | 429 | 500..))
+            // The admission plugins of an API server that has just started say so with a 403.
+            || matches!(self, Self::Refused(refusal) if refusal.message.ends_with("not yet ready to handle request"))
     }
 }
 

@@ -116,7 +116,8 @@ impl Executor<'_> {
                     async { self.scope.live.fetch(&*self.scope.resource(&task.key, &task.version)?, &task.key).await };
                 // If this fails too, the next try goes by the watch.
                 match read.await {
-                    Err(Error::Unreachable { .. }) => Outcome::Outage,
+                    // A 500 is about the object or its kind, as from a broken webhook.
+                    Err(error) if error.is_transient() && error.code() != Some(500) => Outcome::Outage,
                     _ => Outcome::Uncertain(message),
                 }
             }

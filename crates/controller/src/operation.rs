@@ -35,6 +35,8 @@ pub(crate) struct Run {
     plan: Option<Plan>,
     /// Plumb stops it for a reason that says nothing about its content.
     interrupted: bool,
+    /// Another process began this attempt, and may have created hooks that it did not live to record.
+    inherited: bool,
 }
 
 impl Run {
@@ -51,7 +53,8 @@ impl Run {
     }
 
     fn new(state: OperationState, serial: u64) -> Self {
-        Self { progress: Progress::resume(state, serial), serial, target: None, plan: None, interrupted: false }
+        let (inherited, progress) = (state.sync_result.is_some(), Progress::resume(state, serial));
+        Self { progress, serial, target: None, plan: None, interrupted: false, inherited }
     }
 
     /// Starts an operation in the draft. It has started for real once that is saved.
@@ -119,7 +122,9 @@ impl Run {
             Stage::Terminating => self.progress.end_terminated(now),
             Stage::BackingOff { .. } | Stage::Finished => {}
             // A new attempt would run its hooks again, so an outage is waited out.
-            Stage::Running if problem.transient => self.progress.set_message(format!("waiting: {problem}")),
+            stage if problem.transient && (stage == Stage::Running || self.inherited) => {
+                self.progress.set_message(format!("waiting: {problem}"))
+            }
             Stage::Preflight | Stage::Running => self.progress.fail(failure, now),
         }
     }
@@ -131,7 +136,7 @@ impl Run {
             return Some(until);
         }
         self.progress.begin_retry();
-        self.plan = None;
+        (self.plan, self.inherited) = (None, false);
         if self.progress.state().operation.retry.refresh {
             self.target = None;
             *self.progress.result_mut() = SyncResult::default();

@@ -162,6 +162,9 @@ impl Sandbox {
         if let Some(signal) = output.status.signal() {
             return Error::transient(format!("{name} was ended by signal {signal}, perhaps for want of memory"));
         }
+        if output.stderr.to_lowercase().contains("no space left on device") {
+            return Error::transient(format!("{name} failed: the data folder is full"));
+        }
         // The folder's name differs with each run, and a condition should not.
         let input = input.display();
         let text = output

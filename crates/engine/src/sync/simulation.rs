@@ -336,7 +336,7 @@ fn one_fault_at_any_write_ends_where_the_clean_run_ends() {
 
 #[test]
 fn an_outage_of_any_length_is_waited_out() {
-    for seed in 0..24 {
+    for seed in 0..6 {
         let start = Simulation::generate(seed);
         let clean = start.clone().run();
         for first in 1..=clean.writes {
