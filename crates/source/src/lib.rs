@@ -30,6 +30,7 @@ pub use environment::Environment;
 pub use error::Error;
 pub use git::{Head, Merge, Unpublished};
 pub use local::Local;
+pub use metrics::GitMetrics;
 pub use model::repository::same_repository;
 pub use plugin::{Announcement, Server as PluginServer};
 pub use remote::without_password;

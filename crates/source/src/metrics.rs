@@ -11,18 +11,24 @@ use crate::remote::Remote;
 const BUCKETS: [f64; 8] = [0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 10.0, 20.0];
 
 type Labels = Vec<(&'static str, String)>;
+type Counters = Family<Labels, Counter>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
 
-#[derive(Default)]
 pub struct Metrics {
-    pub git: Requests,
-    pub oci: Requests,
-    failures: [Family<Labels, Counter>; 7],
+    pub(crate) git: GitMetrics,
+    /// By `repo` and `request_type`.
+    pub oci_requests: Counters,
+    pub oci_seconds: Histograms,
+    oci_failures: [Counters; 5],
 }
 
-/// By `repo` and `request_type`.
-pub struct Requests {
-    pub count: Family<Labels, Counter>,
-    pub seconds: Family<Labels, Histogram, fn() -> Histogram>,
+pub struct GitMetrics {
+    /// By `repo` and `request_type`.
+    pub requests: Counters,
+    pub seconds: Histograms,
+    /// By `repo`.
+    pub failed_looks: Counters,
+    pub failed_fetches: Counters,
 }
 
 #[derive(Clone, Copy)]
@@ -37,16 +43,32 @@ pub enum Asked {
     Blob,
 }
 
-impl Default for Requests {
+fn histograms() -> Histograms {
+    Family::new_with_constructor(|| Histogram::new(BUCKETS))
+}
+
+impl Default for GitMetrics {
     fn default() -> Self {
-        Self { count: Family::default(), seconds: Family::new_with_constructor(|| Histogram::new(BUCKETS)) }
+        let (requests, failed_looks, failed_fetches) = Default::default();
+        Self { requests, seconds: histograms(), failed_looks, failed_fetches }
+    }
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let (git, oci_requests, oci_failures) = Default::default();
+        Self { git, oci_requests, oci_seconds: histograms(), oci_failures }
     }
 }
 
 impl Metrics {
     /// By `repo`.
-    pub fn failures(&self, asked: Asked) -> &Family<Labels, Counter> {
-        &self.failures[asked as usize]
+    pub fn failures(&self, asked: Asked) -> &Counters {
+        match asked {
+            Asked::Refs => &self.git.failed_looks,
+            Asked::Fetch => &self.git.failed_fetches,
+            _ => &self.oci_failures[asked as usize - Asked::Ping as usize],
+        }
     }
 
     pub(crate) async fn observe<T, E>(
@@ -56,20 +78,21 @@ impl Metrics {
         request: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let (started, result) = (Instant::now(), request.await);
-        let (requests, request_type) = match asked {
-            Asked::Refs => (&self.git, "ls-remote"),
-            Asked::Fetch => (&self.git, "fetch"),
-            Asked::Ping => (&self.oci, "test-repo"),
-            Asked::Tags => (&self.oci, "get-tags"),
-            Asked::Digest => (&self.oci, "resolve-revision"),
-            Asked::Manifest => (&self.oci, "digest-metadata"),
-            Asked::Blob => (&self.oci, "extract"),
+        let (git, oci) = ((&self.git.requests, &self.git.seconds), (&self.oci_requests, &self.oci_seconds));
+        let ((requests, seconds), request_type) = match asked {
+            Asked::Refs => (git, "ls-remote"),
+            Asked::Fetch => (git, "fetch"),
+            Asked::Ping => (oci, "test-repo"),
+            Asked::Tags => (oci, "get-tags"),
+            Asked::Digest => (oci, "resolve-revision"),
+            Asked::Manifest => (oci, "digest-metadata"),
+            Asked::Blob => (oci, "extract"),
         };
         let mut labels = vec![("repo", remote.to_string())];
         self.failures(asked).get_or_create(&labels).inc_by(result.is_err().into());
         labels.push(("request_type", request_type.into()));
-        requests.count.get_or_create(&labels).inc();
-        requests.seconds.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
+        requests.get_or_create(&labels).inc();
+        seconds.get_or_create(&labels).observe(started.elapsed().as_secs_f64());
         result
     }
 }

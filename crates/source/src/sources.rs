@@ -18,7 +18,7 @@ use crate::disk::Shelf;
 use crate::error::{Error, Result};
 use crate::files::Folder;
 use crate::flight::{Flights, Turns};
-use crate::metrics::Metrics;
+use crate::metrics::{GitMetrics, Metrics};
 use crate::origin::Origin;
 use crate::process::MIB;
 use crate::remote::http::Http;
@@ -153,6 +153,10 @@ impl Sources {
             digests: Flights::default(),
             unpacked: Flights::default(),
         })
+    }
+
+    pub fn git_metrics(&self) -> &GitMetrics {
+        &self.metrics.git
     }
 
     pub fn counts(&self) -> Counts {
