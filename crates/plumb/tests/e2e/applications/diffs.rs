@@ -1,7 +1,9 @@
 //! The stock client works out a diff itself. It must find what the status found, and nothing of Plumb's own.
 
-use testkit::objects::{Vary, config_map, custom, deployment, object, project, secret, service, typed_crd, workload};
-use testkit::{Case, Plumb, Transport, json, unique};
+use testkit::objects::{
+    Vary, config_map, custom, deployment, object, project, secret, service, text, typed_crd, workload,
+};
+use testkit::{Case, Plumb, Transport, json, unique, wait_until};
 
 use super::User;
 use crate::api::assert_has;
@@ -31,6 +33,12 @@ fn proposals(case: &Case, transport: Transport) -> Vec<String> {
     flags
 }
 
+/// For an object that Plumb did not write, and learns of by watching.
+fn await_live(user: &User, name: &str) {
+    let live = || user.get(&format!("/managed-resources?name={name}"))["items"][0]["liveState"].take();
+    wait_until("the live object", live, |state| text(state).contains(name));
+}
+
 fn only_the_change(case: &Case, transport: Transport) {
     let own_label = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "release"}}});
     let kept = [
@@ -50,12 +58,17 @@ fn only_the_change(case: &Case, transport: Transport) {
     for flags in proposals(case, transport).iter().chain(&others) {
         assert_eq!(user.diff(flags), ["<gone: x", "<k: old", ">k: new"], "{flags}");
     }
+    if matches!(transport, Transport::GrpcWeb) {
+        let upload = format!("diff APP --local {} --server-side-generate", case.repo.path.display());
+        assert_has(&user.fails(&upload), &["cannot upload over gRPC-web"]);
+    }
 }
 
 fn no_marks_on_what_comes_goes_or_is_taken_over(case: &Case, transport: Transport) {
     let user = User::admin(case, transport);
     case.objects("ConfigMap").create(&config_map("found", "1"));
     case.push(json!({"b.yaml": [config_map("found", "1"), object("ServiceAccount", "absent", json!({}))]}));
+    await_live(&user, "found");
     let check = |flags: &str, wanted: &[&str]| {
         let lines = user.diff(flags).join("\n") + "\n";
         assert_has(&lines, &["<name: found (a sync takes it over)\n>name: found\n", ">name: absent\n"]);
@@ -117,6 +130,7 @@ fn new_and_pruned_objects_and_secrets_are_shown_without_marks_or_values() {
     }
     case.objects("ConfigMap").create(&config_map("found", "1"));
     case.push(json!({"old.yaml": null, "new.yaml": [config_map("new", "1"), config_map("found", "1")]}));
+    await_live(&user, "found");
     let lines = user.diff("").join("\n");
     assert_has(&lines, &["<name: old", ">name: new", "<name: found (a sync takes it over)"]);
     assert!(!lines.contains("annotations"), "{lines}");
