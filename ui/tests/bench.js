@@ -12,12 +12,10 @@ const PAGES = [
   ["The graph's objects as a list", "applications/large?view=list", "tbody tr:nth-child(100)"],
 ];
 
-/** In the page: sets `shownAt` once the frame that first has `selector` is painted. */
+/** In the page: reports when the frame that first has `selector` is painted. */
 function watchFor(selector) {
   const look = () =>
-    document.querySelector(selector)
-      ? setTimeout(() => (window.shownAt = performance.now()))
-      : requestAnimationFrame(look);
+    document.querySelector(selector) ? setTimeout(() => console.info(performance.now())) : requestAnimationFrame(look);
   look();
 }
 
@@ -38,13 +36,11 @@ async function visit(browser, storageState, path, selector) {
   const page = await browser.newPage({ ...context, storageState });
   const bytesOf = await countBytes(page);
   await page.addInitScript(watchFor, selector);
-  await page.goto(path);
-  let ms;
-  const deadline = Date.now() + 120_000;
-  while (!(ms = await page.evaluate(() => window.shownAt))) {
-    if (Date.now() > deadline) throw new Error(`${path} never showed ${selector}`);
-    await page.waitForTimeout(250);
-  }
+  // Opening a tab keeps the browser busy for a moment, which is not the page's doing.
+  await page.waitForTimeout(500);
+  const shown = page.waitForEvent("console", { predicate: (message) => message.type() === "info", timeout: 120_000 });
+  await page.goto(path, { waitUntil: "commit" });
+  const ms = Number((await shown).text());
   await page.close();
   return { ms, data: bytesOf("Fetch"), script: bytesOf("Script") };
 }

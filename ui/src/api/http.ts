@@ -50,8 +50,10 @@ export async function open(address: string, init: RequestInit): Promise<Response
     throw new ApiError(0, "The server cannot be reached.");
   });
   if (response.ok) return response;
-  const body = (await response.json().catch(() => ({}))) as { message?: string };
-  throw refusal(response.status, body.message ?? `The server answered ${response.status}.`);
+  const body = (await response.json().catch(() => ({}))) as { message?: string; error?: { message?: string } };
+  // A stream's refusal has its message one level down.
+  const message = body.message ?? body.error?.message;
+  throw refusal(response.status, message ?? `The server answered ${response.status}.`);
 }
 
 export async function get<T>(address: string, signal?: AbortSignal): Promise<T> {

@@ -1,6 +1,7 @@
 import { Bell } from "lucide-react";
 import type { List, Metadata } from "../api/model";
 import { useGet } from "../api/queries";
+import { Prose } from "../kit/Prose";
 import { Empty, Loaded } from "../kit/states";
 import { Status } from "../kit/Status";
 import { Table } from "../kit/Table";
@@ -33,7 +34,8 @@ export function Events({ address }: { address: string }) {
                   </td>
                   <td className="fit">{event.reason}</td>
                   <td>
-                    {event.message} {(event.count ?? 1) > 1 && <span className="count">×{event.count}</span>}
+                    <Prose of={event.message ?? ""} />{" "}
+                    {(event.count ?? 1) > 1 && <span className="count">×{event.count}</span>}
                   </td>
                   <td className="muted fit">
                     <Time at={timeOf(event)} />

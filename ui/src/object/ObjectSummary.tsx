@@ -1,3 +1,4 @@
+import type { NameValue } from "../api/model";
 import { Facts, tags } from "../kit/Facts";
 import { ExternalLink } from "../kit/links";
 import { Notice } from "../kit/Notice";
@@ -5,6 +6,14 @@ import { toneOf } from "../kit/Status";
 import { Time } from "../kit/Time";
 import type { Item } from "../resources/items";
 import type { Manifest } from "./manifest";
+
+/** A Pod's requests come in thousandths, of a core and of a byte. */
+function readable({ name, value }: NameValue): [string, string | false] {
+  const amount = Number(value) / 1000;
+  if (name === "cpu") return ["CPU request", amount > 0 && `${value}m`];
+  if (name === "memory") return ["Memory request", amount > 0 && `${Math.ceil(amount / 2 ** 20)} MiB`];
+  return [name, value];
+}
 
 export function ObjectSummary({ item, live }: { item: Item; live: Manifest | null | undefined }) {
   return (
@@ -19,7 +28,7 @@ export function ObjectSummary({ item, live }: { item: Item; live: Manifest | nul
           ["Namespace", item.namespace],
           ["Created", item.createdAt && <Time at={item.createdAt} />],
           ["Owner", item.parentRefs?.map((owner) => `${owner.kind} ${owner.name}`).join(", ")],
-          ...(item.info ?? []).map(({ name, value }): [string, string] => [name, value]),
+          ...(item.info ?? []).map(readable),
           ["Images", tags(item.images)],
           ["Labels", tags(Object.entries(live?.metadata?.labels ?? {}).map((pair) => pair.join("=")))],
           [
