@@ -74,6 +74,11 @@ impl SyncOptions {
         self
     }
 
+    /// With the options in the object's annotation.
+    pub fn for_object(self, object: &Object) -> Self {
+        self.with(listed(object, names::SYNC_OPTIONS))
+    }
+
     fn set(&mut self, option: &str) -> Option<()> {
         let (name, value) = option.trim().split_once('=')?;
         let consent = || match value {
@@ -245,6 +250,8 @@ mod tests {
         let inherited = SyncOptions::of(&["ServerSideApply=true".into(), "Prune=confirm".into()]);
         let options = traits(json!({ names::SYNC_OPTIONS: "ServerSideApply=false, Replace=true" })).options(inherited);
         assert_eq!(options, SyncOptions { prune: Consent::Confirm, replace: true, ..SyncOptions::default() });
+        let kept = Object(json!({ "metadata": { "annotations": { names::SYNC_OPTIONS: "Prune=false" } } }));
+        assert_eq!(inherited.for_object(&kept), SyncOptions { prune: Consent::Never, ..inherited });
     }
 
     #[test]

@@ -25,6 +25,6 @@ pub use key::{GroupKind, Key};
 pub use merge::merge;
 pub use object::{LAST_APPLIED, Object};
 pub use patch::patch;
-pub use path::{Path, Step};
+pub use path::{BadPath, Path, Step};
 pub use schema::{Schema, Schemas, is_built_in};
 pub use write::Write;

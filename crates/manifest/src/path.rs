@@ -6,12 +6,13 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::{self, Display, Write as _};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Schema;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Path(pub Vec<Step>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +22,10 @@ pub enum Step {
     /// The item with these values, as text. The empty key stands for the item itself, in a set.
     Item(Vec<(String, String)>),
 }
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0:?} is not the path of a field")]
+pub struct BadPath(String);
 
 impl Step {
     pub(crate) fn item(item: &Value, keys: &[&str]) -> Self {
@@ -210,9 +215,65 @@ impl Display for Path {
     }
 }
 
-impl Serialize for Path {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
+impl std::str::FromStr for Path {
+    type Err = BadPath;
+
+    fn from_str(text: &str) -> Result<Self, BadPath> {
+        let (mut rest, mut steps) = (text.strip_prefix('.').unwrap_or(text), Vec::new());
+        while !rest.is_empty() {
+            steps.push(read_step(&mut rest).ok_or_else(|| BadPath(text.into()))?);
+        }
+        Ok(Self(steps))
+    }
+}
+
+fn read_step(rest: &mut &str) -> Option<Step> {
+    if !eat(rest, '[') {
+        eat(rest, '.');
+        return read_word(rest, in_name).filter(|name| !name.is_empty()).map(Step::Field);
+    }
+    let mut keys = Vec::new();
+    loop {
+        let is_quoted = rest.starts_with('"');
+        let key = read_word(rest, in_name)?;
+        if keys.is_empty() && eat(rest, ']') {
+            return if is_quoted { Some(Step::Field(key)) } else { key.parse().ok().map(Step::Index) };
+        }
+        eat(rest, '=').then_some(())?;
+        keys.push((key, read_word(rest, in_value)?));
+        if !eat(rest, ',') {
+            return eat(rest, ']').then_some(Step::Item(keys));
+        }
+    }
+}
+
+fn read_word(rest: &mut &str, plain: fn(char) -> bool) -> Option<String> {
+    let (word, length) = if rest.starts_with('"') {
+        let mut stream = serde_json::Deserializer::from_str(rest).into_iter();
+        (stream.next()?.ok()?, stream.byte_offset())
+    } else {
+        let length = rest.find(|c| !plain(c)).unwrap_or(rest.len());
+        (rest[..length].into(), length)
+    };
+    *rest = &rest[length..];
+    Some(word)
+}
+
+fn eat(rest: &mut &str, c: char) -> bool {
+    rest.strip_prefix(c).map(|after| *rest = after).is_some()
+}
+
+impl From<Path> for String {
+    fn from(path: Path) -> Self {
+        path.to_string()
+    }
+}
+
+impl TryFrom<String> for Path {
+    type Error = BadPath;
+
+    fn try_from(text: String) -> Result<Self, BadPath> {
+        text.parse()
     }
 }
 
@@ -223,18 +284,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_quotes_only_what_would_be_ambiguous() {
-        let item =
-            |keys: &[(&str, &str)]| Step::Item(keys.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect());
-        for (path, text) in [
-            (Path::default(), "."),
-            (Path::fields(["spec", "args"]).join(Step::Index(0)), "spec.args[0]"),
-            (Path::fields(["labels", "a.b/c", ""]), r#"labels["a.b/c"][""]"#),
-            (Path::fields(["ports"]).join(item(&[("port", "53"), ("protocol", "UDP")])), "ports[port=53,protocol=UDP]"),
-            (Path::fields(["finalizers"]).join(item(&[("", "a.io/b")])), "finalizers[=a.io/b]"),
-            (Path::fields(["env"]).join(item(&[("name", "x,]\"y")])), r#"env[name="x,]\"y"]"#),
+    fn a_path_reads_back_from_its_text() {
+        for text in [
+            ".",
+            "spec.containers[name=main].args[0]",
+            r#"metadata.labels["a.b/c"]"#,
+            r#"[""].ports[port=53,protocol=UDP]"#,
+            r#"finalizers[=a.io/b]["0 "][name="x,]\"y"]"#,
         ] {
-            assert_eq!(path.to_string(), text);
+            assert_eq!(text.parse::<Path>().unwrap().to_string(), text);
+        }
+        for text in ["a[", "a..b", "a[x]", "a[x=1", "a b"] {
+            assert!(text.parse::<Path>().is_err(), "{text}");
         }
     }
 
