@@ -59,7 +59,7 @@ fn main() {
 
 fn report(when: &str, mut times: Vec<Duration>) {
     times.sort();
-    println!("generated and compared {when}: median {:.0?}, worst {:.0?}", times[PASSES / 2], times[PASSES - 1]);
+    println!("generated and compared {when}: median {:.2?}, worst {:.2?}", times[PASSES / 2], times[PASSES - 1]);
 }
 
 /// Go templates and a `templatePatch`, over a Git file generator.

@@ -1,6 +1,6 @@
 //! A [`Sets`] in a namespace of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use appset::{Inputs, Sets};
 use model::{Application, ApplicationSet, StringMap};
@@ -10,6 +10,20 @@ use testkit::objects::{Vary, items, object, project, secret, text};
 use testkit::{Api, Audit, ControlPlane, Value, json, wait_for};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
+
+static DEFINED: Once = Once::new();
+
+/// No Plumb runs here to do so, though one may have done it before.
+fn define_kinds(plane: &ControlPlane) {
+    let definitions = plane.kube.kind("CustomResourceDefinition", "");
+    for definition in model::crd::definitions() {
+        let reply = plane.kube.request("POST", &definitions.path, &definition).unwrap();
+        assert!(matches!(reply.status, 201 | 409), "{}", reply.text);
+    }
+    for kind in ["Application", "ApplicationSet"] {
+        plane.kube.kind(kind, "");
+    }
+}
 
 pub struct Rig {
     pub runtime: Runtime,
@@ -23,6 +37,7 @@ impl Rig {
     pub fn new() -> Self {
         testkit::install_provider();
         let plane = ControlPlane::shared();
+        DEFINED.call_once(|| define_kinds(plane));
         let (identity, home, data) = (plane.superuser(), plane.kube.namespace("sets"), testkit::scratch());
         plane.kube.kind("AppProject", &home).create(&project("default", json!({})));
         let runtime = Runtime::new().unwrap();
