@@ -44,7 +44,7 @@ mod upkeep;
 mod worker;
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cluster::Credentials;
 use model::{Application, Id, Source};
@@ -68,6 +68,9 @@ pub use crate::problem::Problem;
 pub use crate::releases::{CannotRollBack, held_revision, pin_operation, rollback_operation};
 pub use crate::requests::Destination;
 pub use crate::takeover::starts_argo_cd;
+
+/// About what it takes to fetch, render and sync one application.
+const HEAD_START: Duration = Duration::from_millis(500);
 
 pub struct Controller {
     store: Arc<Store>,
@@ -139,10 +142,33 @@ impl Controller {
 
     /// Resolves anew the revisions of the applications with such a source. Returns how many there are.
     pub fn look_again(&self, concerns: impl Fn(&Source) -> bool) -> usize {
+        self.look_again_starting_with(concerns, |_| false)
+    }
+
+    /// As [`Self::look_again`], with a head start for the sources that have `likely` changed.
+    pub fn look_again_starting_with(
+        &self,
+        concerns: impl Fn(&Source) -> bool,
+        likely: impl Fn(&Source) -> bool,
+    ) -> usize {
         let ask = Ask::look(Instant::now(), Urgency::Bookkeeping);
-        let all = self.store.all::<Application>();
-        let concerned = all.iter().filter(|app| app.spec.all_sources().iter().any(&concerns));
-        concerned.map(|app| self.apps.wake(&model::Stored::id(&**app), ask)).count()
+        let (mut first, mut rest) = (Vec::new(), Vec::new());
+        for app in self.store.all::<Application>() {
+            let concerned: Vec<&Source> = app.spec.all_sources().iter().filter(|source| concerns(source)).collect();
+            if !concerned.is_empty() {
+                if concerned.into_iter().any(&likely) { &mut first } else { &mut rest }.push(model::Stored::id(&*app));
+            }
+        }
+        let (apps, count) = (self.apps.clone(), first.len() + rest.len());
+        if first.is_empty() {
+            first = std::mem::take(&mut rest);
+        }
+        first.iter().for_each(|id| apps.wake(id, ask));
+        tokio::spawn(async move {
+            tokio::time::sleep(HEAD_START).await;
+            rest.iter().for_each(|id| apps.wake(id, ask));
+        });
+        count
     }
 
     /// Returns once the application's status shows a comparison that started after this call, or once it is gone.

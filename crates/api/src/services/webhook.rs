@@ -37,8 +37,8 @@ async fn receive(call: Call, body: Bytes) -> Result<Response<Bytes>> {
     let (Some(push), services) = (push, granted.services()) else { return Ok(Response::default()) };
     call.peers().broadcast(&call, &body);
     if push.event == Event::Refs {
-        let applications =
-            services.controller.look_again(|source| push.concerns(&source.repo_url, &source.target_revision));
+        let concerns = |source: &model::Source| push.concerns(&source.repo_url, &source.target_revision);
+        let applications = services.controller.look_again_starting_with(concerns, |source| push.touches(&source.path));
         tracing::info!(applications, "a webhook announced a push");
     }
     services.sets.refresh_for(&push).await;

@@ -3,6 +3,8 @@
 mod payload;
 mod sender;
 
+use std::path::Path;
+
 use http::HeaderMap;
 use model::repository::parse_url;
 use model::version::{self, Range};
@@ -20,6 +22,8 @@ pub struct Push {
     names: Vec<String>,
     /// In full, as `refs/heads/main`.
     refs: Vec<String>,
+    /// Some of those that changed, if the host says.
+    files: Vec<String>,
     default_branch: Option<String>,
 }
 
@@ -60,6 +64,12 @@ impl Push {
     /// Whether a source with this URL and target revision may now resolve to something else.
     pub fn concerns(&self, repo_url: &str, target_revision: &str) -> bool {
         self.refs.iter().any(|name| self.moves(name, target_revision.trim())) && self.is_at(repo_url)
+    }
+
+    /// Whether the host names a changed file in `folder`. That is good for deciding what to look at first, and no more.
+    pub fn touches(&self, folder: &str) -> bool {
+        let folder = folder.trim_start_matches("./").trim_matches('/');
+        self.files.iter().any(|file| folder == "." || Path::new(file).starts_with(folder))
     }
 
     /// Whether it is the repository at `url`, over any protocol.

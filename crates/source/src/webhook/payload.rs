@@ -2,14 +2,18 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::sender::Sender;
 use super::{Event, Push, Rejected, place};
 
+/// A longer list of commits is not searched for the files that they change.
+const MAX_COMMITS_BYTES: usize = 64 << 10;
+
 /// Just the fields that are read, since a list of commits may run to many megabytes.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Payload {
+struct Payload<'a> {
     #[serde(rename = "ref")]
     name: Value,
     repository: Value,
@@ -19,6 +23,15 @@ struct Payload {
     pull_request: Value,
     resource: Value,
     event_type: String,
+    #[serde(borrow)]
+    commits: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    added: Option<Vec<String>>,
+    modified: Option<Vec<String>>,
+    removed: Option<Vec<String>>,
 }
 
 pub fn read(sender: Sender, event: &str, body: &[u8]) -> Result<Option<Push>, Rejected> {
@@ -48,6 +61,7 @@ pub fn read(sender: Sender, event: &str, body: &[u8]) -> Result<Option<Push>, Re
         places: urls(repository).filter_map(place).collect(),
         names: names(repository),
         refs: if event == Event::Refs { refs(sender, &payload) } else { Vec::new() },
+        files: payload.commits.map(files).unwrap_or_default(),
         default_branch: [
             &repository["default_branch"],
             &repository["defaultBranch"],
@@ -57,6 +71,12 @@ pub fn read(sender: Sender, event: &str, body: &[u8]) -> Result<Option<Push>, Re
         .find_map(|name| Some(name.as_str()?.trim_start_matches("refs/heads/").into())),
     };
     if push.places.is_empty() && push.names.is_empty() { Err(Rejected::Malformed) } else { Ok(Some(push)) }
+}
+
+fn files(commits: &RawValue) -> Vec<String> {
+    let text = Some(commits.get()).filter(|text| text.len() <= MAX_COMMITS_BYTES);
+    let commits: Vec<Commit> = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    commits.into_iter().flat_map(|commit| [commit.added, commit.modified, commit.removed]).flatten().flatten().collect()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -92,5 +112,25 @@ fn refs(sender: Sender, payload: &Payload) -> Vec<String> {
         Sender::AzureDevOps => {
             items(&payload.resource["refUpdates"]).filter_map(|update| text(&update["name"])).collect()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_files_of_a_push_are_a_hint_that_may_be_absent_or_odd() {
+        let touched = |commits: Value| {
+            let body = json!({ "ref": "refs/heads/main", "repository": { "full_name": "a/b" }, "commits": commits });
+            let push = read(Sender::GitHub, "push", body.to_string().as_bytes()).unwrap().unwrap();
+            ["apps/web", "./apps/web/", "apps/we", "apps/db", "."].map(|folder| push.touches(folder))
+        };
+        let commits = json!([{ "added": null, "modified": ["apps/web/a.yaml"] }, { "removed": ["README.md"] }]);
+        assert_eq!(touched(commits), [true, true, false, false, true]);
+        assert_eq!(touched(json!(null)), [false; 5]);
+        assert_eq!(touched(json!({ "count": 3 })), [false; 5]);
     }
 }
