@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cluster::live::{Change, Live, Observer, Reach};
+use cluster::live::{Catalog, Change, Live, Observer, Reach};
 use cluster::{Credentials, Writer};
 use manifest::{Digest, GroupKind, Object};
 use model::cluster::Cluster;
@@ -11,6 +11,7 @@ use model::secret::Secret;
 use model::{Health, ResourceNode};
 use parking_lot::Mutex;
 use replicas::Duty;
+use source::Capabilities;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::apps::{Apps, Ask, topic};
@@ -23,7 +24,21 @@ pub struct Connection {
     pub(crate) lane: Arc<Lane>,
     /// Of the credentials and settings that it was made with.
     basis: Digest,
+    /// With the digest of the catalog that they are from.
+    capabilities: Mutex<(Digest, Arc<Capabilities>)>,
     _watches: DropGuard,
+}
+
+impl Connection {
+    /// One copy serves all the cluster's applications.
+    pub(crate) fn capabilities(&self, catalog: &Catalog) -> Arc<Capabilities> {
+        let mut known = self.capabilities.lock();
+        if known.0 != catalog.digest {
+            let (kube_version, api_versions) = (catalog.discovery.git_version.clone(), catalog.api_versions.clone());
+            *known = (catalog.digest, Arc::new(Capabilities { kube_version, api_versions }));
+        }
+        known.1.clone()
+    }
 }
 
 pub(crate) struct Connections {
@@ -68,8 +83,9 @@ impl Controller {
             let observer = Watchman { server: cluster.server.clone(), config, apps: connections.apps.clone() };
             let stop = connections.stop.child_token();
             let live = Live::start(writer.reader().clone(), reach, observer, stop.clone());
+            let (lane, capabilities) = Default::default();
             let connection =
-                Arc::new(Connection { live, writer, lane: Arc::default(), basis, _watches: stop.drop_guard() });
+                Arc::new(Connection { live, writer, lane, basis, capabilities, _watches: stop.drop_guard() });
             by_server.insert(cluster.server.clone(), connection.clone());
             connection
         }))

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use manifest::Key;
 use model::{Application, Id, Stored, names};
 use replicas::Replicas;
@@ -44,9 +45,10 @@ impl Drop for Task {
 impl Controller {
     /// Keeps this replica's applications in line until the controller is stopped. An operation that is cut short resumes with the
     /// next process, exactly as after a crash.
-    pub fn run(self: Arc<Self>, replicas: Replicas) -> impl Future<Output = ()> {
+    pub fn run(self: Arc<Self>, replicas: Replicas) -> BoxFuture<'static, ()> {
         self.replicas.get_or_init(|| replicas.clone());
-        self.dispatch(replicas)
+        // Boxed, it is compiled in this crate, which is optimised for speed.
+        Box::pin(self.dispatch(replicas))
     }
 
     async fn dispatch(self: Arc<Self>, replicas: Replicas) {

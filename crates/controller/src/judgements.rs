@@ -1,6 +1,6 @@
 //! An application's judgements, each good until the desired or the live content changes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, hash_map};
 use std::sync::Arc;
 
 use cluster::live::Entry;
@@ -55,12 +55,15 @@ impl Judgements {
     pub fn get(&self, wanted: &Wanted, options: SyncOptions, unstable: &[Path], live: Digest) -> Option<Judgement> {
         let (mut known, unstable) = (self.known.lock(), !unstable.is_empty());
         let key = (wanted.digest, options);
-        if !known.contains_key(&key) {
-            let ledger = self.ledger.as_ref().filter(|_| !self.doubts_ledger)?;
-            let inherited = Known { live, unstable, judgement: None };
-            ledger.has(wanted.digest, self.seal(key, &inherited)).then(|| known.insert(key, inherited))?;
-        }
-        let known = known.get(&key).filter(|known| (known.live, known.unstable) == (live, unstable))?;
+        let known = match known.entry(key) {
+            hash_map::Entry::Occupied(known) => known.into_mut(),
+            hash_map::Entry::Vacant(place) => {
+                let ledger = self.ledger.as_ref().filter(|_| !self.doubts_ledger)?;
+                let inherited = Known { live, unstable, judgement: None };
+                ledger.has(wanted.digest, self.seal(key, &inherited)).then(|| place.insert(inherited))?
+            }
+        };
+        let known = Some(known).filter(|known| (known.live, known.unstable) == (live, unstable))?;
         Some(known.judgement.as_deref().cloned().unwrap_or_else(Judgement::synced))
     }
 

@@ -114,7 +114,7 @@ impl Worker {
         let ask = if unpinned { ask.and(Ask::look(Instant::now(), Urgency::Asked)) } else { ask };
         let valid = if app.metadata.is_deleting() { Ok(()) } else { self.controller.validate(&app) };
         let scoped = match valid {
-            Ok(()) => self.controller.scope(&app).await,
+            Ok(()) => Box::pin(self.controller.scope(&app)).await,
             Err(problem) => Err(problem),
         };
         let (result, draft, unannounced) = match scoped {
@@ -124,7 +124,7 @@ impl Worker {
                 (result.map(|()| pass.notes), pass.draft, pass.unannounced)
             }
             Err(problem) => {
-                let result = self.give_up(&mut draft, &mut run, &mut notes, (&problem, ask)).await;
+                let result = Box::pin(self.give_up(&mut draft, &mut run, &mut notes, (&problem, ask))).await;
                 (result.map(|()| notes), draft, unannounced)
             }
         };
@@ -174,15 +174,16 @@ impl Worker {
         self.conclude(draft, run, notes, (ask, None)).await
     }
 
+    /// Thousands of passes may wait for their turn at once, so each large step has its memory only while it runs.
     async fn reconcile(&mut self, pass: &mut Pass, run: &mut Option<Run>, ask: Ask) -> Result<(), Unsaved> {
         let before = self.look.as_ref().and_then(|look| look.target.as_ref().ok().map(|target| target.desired.clone()));
-        let target = self.find_target(&pass.scope, ask).await;
+        let target = Box::pin(self.find_target(&pass.scope, ask)).await;
         let changed =
             target.as_ref().is_ok_and(|target| before.is_none_or(|before| !Arc::ptr_eq(&before, &target.desired)));
-        let target = self.get_ready(pass, target, ask).await;
+        let target = Box::pin(self.get_ready(pass, target, ask)).await;
         self.cell.published.lock().target = Some(target.clone());
         if let Some(run) = run
-            && let Err(problem) = self.prepare(pass, run, &target).await
+            && let Err(problem) = Box::pin(self.prepare(pass, run, &target)).await
         {
             pass.retry_after(&problem);
             run.fail(&problem, Time::now());
@@ -190,25 +191,35 @@ impl Worker {
         let desired =
             target.iter().chain(run.iter().filter_map(|run| run.target.as_ref())).map(|target| &*target.desired);
         self.judgements.keep(&pass.scope, desired);
-        let mut turn = self
-            .take_turn(&pass.connection, if changed { ask.urgency.max(Urgency::Changed) } else { ask.urgency })
-            .await;
-        let mut compared = self.compare_and_report(pass, &target).await;
+        let urgency = if changed { ask.urgency.max(Urgency::Changed) } else { ask.urgency };
+        let turn = self.take_turn(&pass.connection, urgency).await;
+        Box::pin(self.act(pass, run, &target, ask, turn)).await
+    }
+
+    async fn act(
+        &mut self,
+        pass: &mut Pass,
+        run: &mut Option<Run>,
+        target: &Found,
+        ask: Ask,
+        mut turn: Turn,
+    ) -> Result<(), Unsaved> {
+        let mut compared = self.compare_and_report(pass, target).await;
         if run.is_none() && !pass.scope.app.metadata.is_deleting() {
-            *run = self.start_what_is_due(pass, &target, compared.as_ref().ok()).await;
+            *run = self.start_what_is_due(pass, target, compared.as_ref().ok()).await;
         }
         if let Some(run) = run {
             self.proceed(pass, run, target.as_deref().ok()).await?;
-            compared = self.compare_and_report(pass, &target).await;
+            compared = self.compare_and_report(pass, target).await;
             if run.is_auto_sync() && run.progress.state().phase == OperationPhase::Succeeded && self.may_linger(pass) {
                 drop(turn);
-                compared = self.linger(pass, &target).await;
+                compared = self.linger(pass, target).await;
                 turn = pass.connection.lane.enter(Urgency::Asked).await;
             }
         } else if pass.scope.app.metadata.is_deleting() {
-            self.tear_down(pass, &target).await?;
+            self.tear_down(pass, target).await?;
         }
-        let result = self.finish(pass, run, &target, compared, ask).await;
+        let result = self.finish(pass, run, target, compared, ask).await;
         drop(turn);
         result
     }

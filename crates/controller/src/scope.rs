@@ -22,7 +22,7 @@ pub(crate) struct Scope {
     pub config: Arc<Config>,
     pub policy: Arc<Policy>,
     pub permits_source: Box<dyn Fn(&str) -> bool + Send + Sync>,
-    pub capabilities: Capabilities,
+    pub capabilities: Arc<Capabilities>,
     pub cluster: Arc<Cluster>,
     pub live: Arc<Live>,
     pub catalog: Arc<Catalog>,
@@ -79,10 +79,7 @@ impl Controller {
         let connection = self.connect(&cluster).await?;
         let (catalog, sources) = (connection.live.catalog().await?, policy.clone());
         let scope = Scope {
-            capabilities: Capabilities {
-                kube_version: catalog.discovery.git_version.clone(),
-                api_versions: catalog.api_versions.clone(),
-            },
+            capabilities: connection.capabilities(&catalog),
             permits_source: Box::new(move |url| sources.check_source(url).is_ok()),
             catalog,
             live: connection.live.clone(),

@@ -15,6 +15,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+/// Unlike the C library's, it gives back the memory of a burst of work.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// GitOps continuous delivery for Kubernetes.
 #[derive(Parser)]
 #[command(name = "plumb", version)]

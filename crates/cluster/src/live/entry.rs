@@ -42,8 +42,14 @@ struct Details {
 }
 
 enum Form {
-    Whole { json: Box<[u8]>, content: Digest },
-    Node { json: Box<[u8]> },
+    /// With last-applied and `managedFields` an object says most things thrice, so this JSON is compressed.
+    Whole {
+        packed: Box<[u8]>,
+        content: Digest,
+    },
+    Node {
+        json: Box<[u8]>,
+    },
 }
 
 impl Entry {
@@ -60,7 +66,9 @@ impl Entry {
         };
         let parents: Box<[Parent]> = node.parent_refs.iter().map(parent).collect();
         let form = if keep == Keep::Whole || owner.is_some() {
-            Some(Form::Whole { json: object.to_json().into(), content: manifest::content_digest(object) })
+            // A copy, as the buffer has room for the worst case.
+            let packed = lz4_flex::compress_prepend_size(&object.to_json()).as_slice().into();
+            Some(Form::Whole { packed, content: manifest::content_digest(object) })
         } else {
             serde_json::to_vec(&node).ok().filter(|_| !parents.is_empty()).map(|json| Form::Node { json: json.into() })
         };
@@ -102,7 +110,7 @@ impl Entry {
     /// In the version that its kind is watched in, if it is kept whole.
     pub fn object(&self) -> Option<Object> {
         match &self.details.as_ref()?.form {
-            Form::Whole { json, .. } => Object::from_json(json).ok(),
+            Form::Whole { packed, .. } => Object::from_json(&lz4_flex::decompress_size_prepended(packed).ok()?).ok(),
             Form::Node { .. } => None,
         }
     }

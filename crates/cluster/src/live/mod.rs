@@ -24,7 +24,7 @@ use self::entry::Keep;
 pub use self::entry::{Entry, Parent};
 use self::index::Index;
 use self::kinds::KindWatch;
-use crate::{Error, Reader, Resource};
+use crate::{Error, Reader, Resource, Version};
 
 /// What the cache needs to know about objects, and whom it tells about changes.
 pub trait Observer: Send + Sync + 'static {
@@ -180,6 +180,13 @@ impl Live {
     /// Takes in the reply to a write or a read.
     pub async fn remember(&self, object: &Object) -> Result<(), Error> {
         let Some(watch) = self.kinds.lock().get(&object.group_kind()).cloned() else { return Ok(()) };
+        // The watch may have been quicker.
+        if self
+            .entry(&object.key())
+            .is_some_and(|known| known.content().is_some() && known.version.covers(Version::of(object)))
+        {
+            return Ok(());
+        }
         let entry = if object.version() == watch.resource.version {
             self.read(object, Keep::Whole)
         } else {
