@@ -220,7 +220,8 @@ impl Simulation {
     fn write(&mut self, write: impl FnOnce(&mut Self) -> Outcome) -> Result<Outcome, Crash> {
         self.writes += 1;
         let fault = self.faults.get(&self.writes).copied();
-        let outcome = (!matches!(fault, Some(Fault::CrashBefore | Fault::Conflict | Fault::Outage))).then(|| write(self));
+        let outcome =
+            (!matches!(fault, Some(Fault::CrashBefore | Fault::Conflict | Fault::Outage))).then(|| write(self));
         match fault {
             None => Ok(outcome.unwrap()),
             Some(Fault::CrashBefore | Fault::CrashAfter) => Err(Crash),
