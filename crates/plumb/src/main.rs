@@ -18,6 +18,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 /// Unlike the C library's, it gives back the memory of a burst of work.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+/// How soon it does so, in milliseconds. By default it waits for seconds, and bursts add up.
+const PURGE_DELAY: std::ffi::c_long = 10;
 
 /// GitOps continuous delivery for Kubernetes.
 #[derive(Parser)]
@@ -56,6 +58,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY);
     // Fails only if a provider is installed already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     let _ = rustls::crypto::ring::default_provider().install_default();
