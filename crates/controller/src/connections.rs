@@ -14,8 +14,8 @@ use replicas::Duty;
 use source::Capabilities;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::apps::{Apps, Ask, topic};
-use crate::lane::{Lane, Urgency};
+use crate::schedule::apps::{Apps, Ask, topic};
+use crate::schedule::lane::{Lane, Urgency};
 use crate::{Config, Controller};
 
 pub struct Connection {
@@ -55,6 +55,10 @@ impl Connections {
 
     pub fn all(&self) -> Vec<(String, Arc<Connection>)> {
         self.by_server.lock().iter().map(|(server, connection)| (server.clone(), connection.clone())).collect()
+    }
+
+    pub fn has_waiters(&self) -> bool {
+        self.by_server.lock().values().any(|connection| connection.lane.waiting() > 0)
     }
 }
 

@@ -4,44 +4,21 @@
 //! cluster and settings; its sources give a `Target`; a `Comparison` sets that against the live cache; auto-sync and
 //! operations act on it; and a `Draft` writes what changed in its status. Previews run the same steps without a writer.
 
-mod apps;
-mod autosync;
-mod children;
+mod automation;
 mod compare;
-mod conclude;
 mod config;
 mod connections;
 mod delete;
-mod dependencies;
 mod desired;
-mod dispatch;
-mod draft;
-mod driver;
-mod execute;
-mod foresight;
-mod holds;
-mod judge;
-mod judgements;
-mod lane;
-mod ledger;
-mod look;
 mod metrics;
 mod operation;
 mod pass;
-mod preflight;
 mod preview;
 mod problem;
-mod recorder;
-mod releases;
-mod report;
 mod requests;
-mod rollback;
+mod schedule;
 mod scope;
-mod takeover;
-mod teardown;
 mod tree;
-mod upkeep;
-mod worker;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -55,19 +32,20 @@ use store::Store;
 use tokio::sync::{broadcast, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::apps::{Apps, Ask};
+pub use crate::automation::takeover::starts_argo_cd;
+use crate::compare::ledger::Ledger;
 pub use crate::config::Config;
 pub use crate::connections::Connection;
 use crate::connections::Connections;
-pub use crate::foresight::{Consequences, Rendering, object_name};
-use crate::lane::{Lanes, Urgency};
-use crate::ledger::Ledger;
 pub use crate::metrics::{Metrics, Syncs};
-pub use crate::preview::{Change, Check, Inspected, Inspection, Proposal};
+pub use crate::pass::releases::{CannotRollBack, held_revision, pin_operation, rollback_operation};
+pub use crate::preview::Proposal;
+pub use crate::preview::foresight::{Consequences, Rendering, object_name};
+pub use crate::preview::inspection::{Change, Check, Inspected, Inspection};
 pub use crate::problem::Problem;
-pub use crate::releases::{CannotRollBack, held_revision, pin_operation, rollback_operation};
 pub use crate::requests::Destination;
-pub use crate::takeover::starts_argo_cd;
+use crate::schedule::apps::{Apps, Ask};
+use crate::schedule::lane::{Lanes, Urgency};
 
 /// About what it takes to fetch, render and sync one application.
 const HEAD_START: Duration = Duration::from_millis(500);
@@ -164,10 +142,12 @@ impl Controller {
             first = std::mem::take(&mut rest);
         }
         first.iter().for_each(|id| apps.wake(id, ask));
-        tokio::spawn(async move {
-            tokio::time::sleep(HEAD_START).await;
-            rest.iter().for_each(|id| apps.wake(id, ask));
-        });
+        if !rest.is_empty() {
+            tokio::spawn(async move {
+                tokio::time::sleep(HEAD_START).await;
+                rest.iter().for_each(|id| apps.wake(id, ask));
+            });
+        }
         count
     }
 

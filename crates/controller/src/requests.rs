@@ -8,8 +8,8 @@ use engine::diff;
 use manifest::{Key, Object};
 use model::Application;
 
+use crate::compare::judge::Subject;
 use crate::desired::at_revisions;
-use crate::judge::Subject;
 use crate::scope::Scope;
 use crate::{Controller, Problem, Proposal};
 

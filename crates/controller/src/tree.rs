@@ -7,9 +7,9 @@ use engine::health::with_cause;
 use model::names::condition;
 use model::{Application, Condition, Health, HealthStatus, Id, ResourceNode, ResourceRef, ResourceTree, Stored};
 
-use crate::apps::Ask;
-use crate::lane::Urgency;
-use crate::report::{key_of, listing};
+use crate::pass::report::{key_of, listing};
+use crate::schedule::apps::Ask;
+use crate::schedule::lane::Urgency;
 use crate::scope::Scope;
 use crate::{Config, Controller};
 

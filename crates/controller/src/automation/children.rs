@@ -9,10 +9,10 @@ use model::{Application, HealthStatus, Id, Stored, SyncStatus};
 use store::{Event, Store};
 
 use crate::compare::Comparison;
-use crate::judge::Subject;
+use crate::compare::judge::Subject;
 use crate::pass::Pass;
+use crate::schedule::worker::Worker;
 use crate::scope::Scope;
-use crate::worker::Worker;
 
 fn is_child(scope: &Scope, key: &Key) -> bool {
     key.is(model::GROUP, Application::KIND) && scope.cluster.is_in_cluster()

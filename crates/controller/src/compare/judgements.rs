@@ -11,9 +11,9 @@ use manifest::{Digest, Object};
 use parking_lot::Mutex;
 
 use crate::Problem;
+use crate::compare::judge::{Judgement, Subject};
+use crate::compare::ledger::Ledger;
 use crate::desired::{Desired, Wanted};
-use crate::judge::{Judgement, Subject};
-use crate::ledger::Ledger;
 use crate::scope::Scope;
 
 #[derive(Default)]

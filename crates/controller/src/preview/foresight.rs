@@ -10,10 +10,10 @@ use model::insight::{self, ObjectName, SyncPreview, TaskAction, Wave};
 use model::{Application, Source, SyncOperation, SyncPhase, Time};
 use source::{Head, Merge, Pin};
 
+use crate::compare::judgements::Judgements;
 use crate::desired::Desired;
-use crate::judgements::Judgements;
-use crate::preflight::{self, Forecast, Preflight};
-use crate::releases::Releases;
+use crate::operation::preflight::{self, Forecast, Preflight};
+use crate::pass::releases::Releases;
 use crate::scope::Scope;
 use crate::{Change, Check, Controller, Inspected, Inspection, Problem, Proposal};
 

@@ -9,17 +9,18 @@ use model::names::{self, condition};
 use model::{Application, ApplicationStatus, Condition, HealthStatus, SyncStatus, Time};
 use store::Event;
 
-use crate::apps::{Ask, topic};
-use crate::autosync::awaits_hooks;
+use crate::automation::autosync::awaits_hooks;
 use crate::compare::Standing;
 use crate::desired::Target;
-use crate::draft::{Draft, Unsaved};
-use crate::lane::Urgency;
-use crate::look::Found;
+use crate::operation::teardown;
 use crate::operation::{Run, write_down};
+use crate::pass::draft::{Draft, Unsaved};
+use crate::pass::look::Found;
+use crate::pass::report;
 use crate::pass::{Compared, Notes, Pass};
-use crate::worker::Worker;
-use crate::{Problem, report, teardown};
+use crate::schedule::apps::{Ask, topic};
+use crate::schedule::lane::Urgency;
+use crate::schedule::worker::Worker;
 
 /// While Pods come and go, a change of images alone waits this long for a change of health to share its write.
 const SUMMARY_DELAY: Duration = Duration::from_secs(20);
@@ -30,7 +31,7 @@ impl Worker {
         pass: &mut Pass,
         run: &Option<Run>,
         target: &Found,
-        compared: Result<Compared, Problem>,
+        compared: Compared,
         ask: Ask,
     ) -> Result<(), Unsaved> {
         let (app, now) = (pass.scope.app.clone(), Time::now());

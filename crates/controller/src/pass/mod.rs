@@ -1,5 +1,11 @@
 //! One pass over one application: compare, start or advance a sync, and write the status.
 
+mod conclude;
+pub mod draft;
+pub mod look;
+pub mod releases;
+pub mod report;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,17 +15,17 @@ use engine::sync::{Stage, Waiting};
 use jiff::Timestamp;
 use model::{Application, Condition, HealthStatus, OperationPhase, SyncStatus, Time};
 
-use crate::apps::Ask;
-use crate::autosync::{note_release, overtaken};
+use crate::automation::autosync::{note_release, overtaken};
 use crate::compare::Comparison;
 use crate::desired::Target;
-use crate::draft::{Draft, Unsaved};
-use crate::lane::{Turn, Urgency};
-use crate::look::Found;
 use crate::operation::Run;
+use crate::pass::draft::{Draft, Unsaved};
+use crate::pass::look::Found;
+use crate::schedule::apps::Ask;
+use crate::schedule::lane::{Turn, Urgency};
+use crate::schedule::worker::Worker;
 use crate::scope::Scope;
-use crate::worker::Worker;
-use crate::{Connection, Problem, report};
+use crate::{Connection, Problem};
 
 /// After a commit, applications that it changed get the API server to themselves for this long.
 const BOOKKEEPING_DELAY: Duration = Duration::from_millis(400);
@@ -28,7 +34,7 @@ const LINGER: Duration = Duration::from_secs(10);
 const LINGER_STEP: Duration = Duration::from_secs(1);
 
 /// A comparison, and the live objects at the top of the tree.
-pub(crate) type Compared = (Comparison, Vec<Arc<Entry>>);
+pub(crate) type Compared = Result<(Comparison, Vec<Arc<Entry>>), Problem>;
 
 pub(crate) struct Pass {
     pub scope: Scope,
@@ -192,36 +198,32 @@ impl Worker {
             target.iter().chain(run.iter().filter_map(|run| run.target.as_ref())).map(|target| &*target.desired);
         self.judgements.keep(&pass.scope, desired);
         let urgency = if changed { ask.urgency.max(Urgency::Changed) } else { ask.urgency };
-        let turn = self.take_turn(&pass.connection, urgency).await;
-        Box::pin(self.act(pass, run, &target, ask, turn)).await
+        let mut turn = self.take_turn(&pass.connection, urgency).await;
+        let mut compared = Box::pin(self.act(pass, run, &target)).await?;
+        let succeeded = |run: &Run| run.is_auto_sync() && run.progress.state().phase == OperationPhase::Succeeded;
+        if run.as_ref().is_some_and(succeeded) && self.may_linger(pass) {
+            drop(turn);
+            compared = self.linger(pass, &target, compared).await;
+            turn = pass.connection.lane.enter(Urgency::Asked).await;
+        }
+        let result = Box::pin(self.finish(pass, run, &target, compared, ask)).await;
+        drop(turn);
+        result
     }
 
-    async fn act(
-        &mut self,
-        pass: &mut Pass,
-        run: &mut Option<Run>,
-        target: &Found,
-        ask: Ask,
-        mut turn: Turn,
-    ) -> Result<(), Unsaved> {
+    /// Returns the comparison that follows what it did.
+    async fn act(&mut self, pass: &mut Pass, run: &mut Option<Run>, target: &Found) -> Result<Compared, Unsaved> {
         let mut compared = self.compare_and_report(pass, target).await;
         if run.is_none() && !pass.scope.app.metadata.is_deleting() {
-            *run = self.start_what_is_due(pass, target, compared.as_ref().ok()).await;
+            *run = self.start_what_is_due(pass, target, compared.as_ref().ok().map(|(comparison, _)| comparison)).await;
         }
         if let Some(run) = run {
             self.proceed(pass, run, target.as_deref().ok()).await?;
             compared = self.compare_and_report(pass, target).await;
-            if run.is_auto_sync() && run.progress.state().phase == OperationPhase::Succeeded && self.may_linger(pass) {
-                drop(turn);
-                compared = self.linger(pass, target).await;
-                turn = pass.connection.lane.enter(Urgency::Asked).await;
-            }
         } else if pass.scope.app.metadata.is_deleting() {
             self.tear_down(pass, target).await?;
         }
-        let result = self.finish(pass, run, target, compared, ask).await;
-        drop(turn);
-        result
+        Ok(compared)
     }
 
     /// While others wait, the end of a sync is worth holding for the health that follows, as the two then share a write.
@@ -234,15 +236,14 @@ impl Worker {
             && stored.is_some_and(|now| now.metadata.resource_version == pass.draft.stored.metadata.resource_version)
     }
 
-    async fn linger(&self, pass: &mut Pass, target: &Found) -> Result<Compared, Problem> {
+    async fn linger(&self, pass: &mut Pass, target: &Found, mut compared: Compared) -> Compared {
         let end = Instant::now() + LINGER;
-        loop {
-            let _ = tokio::time::timeout(LINGER_STEP, self.cell.rung()).await;
-            let compared = self.compare_and_report(pass, target).await;
-            if compared.is_err() || Instant::now() >= end || !self.may_linger(pass) {
-                return compared;
+        while compared.is_ok() && Instant::now() < end && self.may_linger(pass) {
+            if tokio::time::timeout(LINGER_STEP, self.cell.rung()).await.is_ok() {
+                compared = Box::pin(self.compare_and_report(pass, target)).await;
             }
         }
+        compared
     }
 
     async fn take_turn(&self, connection: &Connection, urgency: Urgency) -> Turn {
@@ -258,7 +259,7 @@ impl Worker {
         }
     }
 
-    async fn compare_and_report(&self, pass: &mut Pass, target: &Found) -> Result<Compared, Problem> {
+    async fn compare_and_report(&self, pass: &mut Pass, target: &Found) -> Compared {
         let (scope, target) = (&pass.scope, target.as_ref().map_err(Problem::clone)?);
         // A sync may have added a CRD, whose kind is watched from now on.
         scope.watch(target.desired.rendered()).await?;
@@ -283,9 +284,9 @@ impl Worker {
         &mut self,
         pass: &mut Pass,
         current: &Found,
-        compared: Option<&Compared>,
+        comparison: Option<&Comparison>,
     ) -> Option<Run> {
-        let (target, (comparison, _)) = (current.as_ref().ok()?, compared?);
+        let (target, comparison) = (current.as_ref().ok()?, comparison?);
         note_release(&mut pass.draft, target, comparison);
         let rollback = pass.automatic_rollback(target);
         let rolls_back = rollback.is_some();

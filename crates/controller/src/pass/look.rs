@@ -7,11 +7,11 @@ use manifest::Digest;
 use model::Source;
 use source::Cache;
 
-use crate::apps::{Ask, topic};
 use crate::desired::{Desired, Target};
 use crate::pass::Pass;
+use crate::schedule::apps::{Ask, topic};
+use crate::schedule::worker::Worker;
 use crate::scope::Scope;
-use crate::worker::Worker;
 use crate::{Problem, Refresh};
 
 pub(crate) type Found = Result<Arc<Target>, Problem>;

@@ -11,14 +11,14 @@ use model::{
     Application, HookType, Initiator, Operation, OperationPhase, SyncOperation, SyncResource, Time, each_revision,
 };
 
-use crate::children::edited_children;
+use crate::automation::children::edited_children;
 use crate::compare::Comparison;
 use crate::desired::{Desired, Fingerprint, Target};
-use crate::draft::Draft;
 use crate::operation::{Run, revisions_of};
 use crate::pass::Pass;
-use crate::releases::{self, Attempt};
-use crate::worker::Worker;
+use crate::pass::draft::Draft;
+use crate::pass::releases::{self, Attempt};
+use crate::schedule::worker::Worker;
 
 /// Whether `desired` is the release that had this fingerprint, give or take what differs from render to render.
 pub(crate) fn is_same_release(desired: &Desired, before: &Fingerprint) -> bool {

@@ -3,11 +3,11 @@
 use model::names::{self, condition};
 use model::{Condition, Force, HealthStatus, Initiator, Operation, SyncStrategy, Time};
 
-use crate::autosync::is_same_release;
+use crate::automation::autosync::is_same_release;
 use crate::desired::Target;
 use crate::operation::revisions_of;
 use crate::pass::Pass;
-use crate::releases::{self, Healthy, Held, rollback_operation};
+use crate::pass::releases::{self, Healthy, Held, rollback_operation};
 
 const INITIATOR: &str = "automatic rollback";
 

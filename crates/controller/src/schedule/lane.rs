@@ -87,6 +87,10 @@ impl Lanes {
         self.0.lock().iter().filter_map(|(name, lane)| Some((name.clone(), lane.upgrade()?.waiting()))).collect()
     }
 
+    pub fn has_waiters(&self) -> bool {
+        self.0.lock().values().filter_map(Weak::upgrade).any(|lane| lane.waiting() > 0)
+    }
+
     pub fn get(&self, name: &str) -> Arc<Lane> {
         let mut lanes = self.0.lock();
         lanes.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -9,8 +9,8 @@ use model::{Application, OperationState, Stored};
 use store::Store;
 
 use crate::compare::AT_ONCE;
-use crate::draft::{Draft, Unsaved};
-use crate::execute::Executor;
+use crate::operation::execute::Executor;
+use crate::pass::draft::{Draft, Unsaved};
 
 /// Where in an Application a state is stored.
 pub(crate) type Slot = fn(&mut Draft, OperationState);

@@ -14,12 +14,12 @@ use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::task::JoinHandle;
 
-use crate::apps::Ask;
-use crate::children::failing;
-use crate::dependencies::{dependencies, is_green};
-use crate::lane::Urgency;
-use crate::recorder::Events;
-use crate::worker::Worker;
+use crate::automation::children::failing;
+use crate::automation::dependencies::{dependencies, is_green};
+use crate::schedule::apps::Ask;
+use crate::schedule::lane::Urgency;
+use crate::schedule::recorder::Events;
+use crate::schedule::worker::Worker;
 use crate::{Config, Controller};
 
 const SOURCE_SETTINGS: [&str; 5] =
@@ -47,7 +47,6 @@ impl Controller {
     /// next process, exactly as after a crash.
     pub fn run(self: Arc<Self>, replicas: Replicas) -> BoxFuture<'static, ()> {
         self.replicas.get_or_init(|| replicas.clone());
-        // Boxed, it is compiled in this crate, which is optimised for speed.
         Box::pin(self.dispatch(replicas))
     }
 

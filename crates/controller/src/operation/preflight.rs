@@ -8,11 +8,11 @@ use manifest::Key;
 use model::{SyncOperation, Time, names};
 
 use crate::Problem;
+use crate::compare::judge::{Refusal, Subject};
+use crate::compare::judgements::Judgements;
 use crate::compare::{AT_ONCE, Standing};
 use crate::desired::{Desired, Target};
-use crate::execute::object_of;
-use crate::judge::{Refusal, Subject};
-use crate::judgements::Judgements;
+use crate::operation::execute::object_of;
 use crate::scope::Scope;
 
 /// A Job's name becomes a label of its Pods.

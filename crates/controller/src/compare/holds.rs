@@ -8,10 +8,10 @@ use model::{Application, Stored, names};
 use source::{Cache, same_repository};
 
 use crate::Controller;
-use crate::apps::Ask;
 use crate::desired::{Desired, Target};
-use crate::lane::Urgency;
-use crate::releases::{Adopted, Releases};
+use crate::pass::releases::{Adopted, Releases};
+use crate::schedule::apps::Ask;
+use crate::schedule::lane::Urgency;
 use crate::scope::Scope;
 
 impl Controller {

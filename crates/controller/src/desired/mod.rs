@@ -1,21 +1,22 @@
 //! The one way to desired state: resolve, fetch, render, stamp.
 
-use std::collections::{BTreeMap, HashMap};
+mod stamp;
+
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use engine::options::Traits;
 use manifest::{Digest, GroupKind, Key, Object, Path};
-use model::names::condition;
 use model::{Condition, Source, SourceType};
 use serde_json::json;
 use source::{Cache, Capabilities, Pin, Rendered, RenderedObject};
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
-use crate::lane::Urgency;
-use crate::releases::Releases;
-use crate::report::listing;
+pub(crate) use self::stamp::stamp;
+use crate::pass::releases::Releases;
+use crate::schedule::lane::Urgency;
 use crate::scope::Scope;
 use crate::{Controller, Problem};
 
@@ -253,106 +254,12 @@ pub(crate) fn supplied(scope: &Scope, manifests: &[String]) -> Result<Target, Pr
     Ok(Target { sources, pins: Vec::new(), desired, looked: Instant::now() })
 }
 
-/// Puts each object in its namespace and marks it as the application's. The last of two with one key wins.
-pub(crate) fn stamp(scope: &Scope, rendered: Rendered) -> Result<Desired, Problem> {
-    let namespace = scope.app.spec.destination.namespace.as_str();
-    let scopes: HashMap<GroupKind, bool> = (rendered.objects.iter())
-        .filter_map(|of| Some((defined_kind(&of.object)?, of.object.0["spec"]["scope"] != "Cluster")))
-        .collect();
-    let mut output = vec![destination(scope)];
-    let (mut objects, mut repeated, mut excluded) = (BTreeMap::new(), Vec::new(), Vec::new());
-    for RenderedObject { mut object, origin, .. } in rendered.objects {
-        output.push(Digest::of([object.to_json()]));
-        let kind = object.group_kind();
-        let served = scope.catalog.discovery.preferred(&kind).map(|resource| resource.namespaced);
-        place(&mut object, served.or(scopes.get(&kind).copied()).unwrap_or(true), namespace)
-            .map_err(|problem| problem.at(&origin))?;
-        if scope.config.filter.excludes(&kind, &scope.cluster.server) {
-            excluded.push(object.key().to_string());
-            continue;
-        }
-        scope.config.tracking.stamp(&mut object, &scope.instance, namespace);
-        let wanted = Wanted::new(&object, origin);
-        if wanted.key.name.is_empty() && !wanted.traits.is_hook() {
-            return Err(Problem::comparison("only a hook may have generateName in place of a name").at(wanted.origin));
-        }
-        let identity = (wanted.key.clone(), if wanted.key.name.is_empty() { output.len() } else { 0 });
-        if let Some(earlier) = objects.insert(identity.clone(), wanted) {
-            repeated.push(format!("{} ({} overrides {})", earlier.key, objects[&identity].origin, earlier.origin));
-        }
-    }
-    output.sort();
-    let mut objects: Vec<Wanted> = objects.into_values().collect();
-    let mistakes = |wanted: &Wanted| {
-        wanted
-            .traits
-            .mistakes
-            .iter()
-            .map(|mistake| format!("{} in {}: {mistake}", wanted.key, wanted.origin))
-            .collect::<Vec<_>>()
-    };
-    let warnings = [
-        listing(condition::REPEATED_RESOURCE, "rendered more than once", repeated),
-        listing(condition::EXCLUDED_RESOURCE, "excluded in the settings, and not synced", excluded),
-        listing(condition::SETTING, "ignored", objects.iter().flat_map(mistakes).collect()),
-        listing(condition::SETTING, "while rendering", rendered.warnings),
-    ];
-    let implied = implied_namespace(scope).filter(|implied| objects.iter().all(|wanted| wanted.key != implied.key));
-    let implied_namespace = implied.is_some().then_some(objects.len());
-    objects.extend(implied);
-    objects.shrink_to_fit();
-    Ok(Desired {
-        basis: Digest::default(),
-        fingerprint: Fingerprint {
-            input: Digest::of([rendered.input_key, destination(scope)]).to_string(),
-            output: Digest::of(output).to_string(),
-        },
-        objects,
-        implied_namespace,
-        source_types: rendered.source_types,
-        warnings: warnings.into_iter().flatten().collect(),
-        instability: OnceCell::new(),
-    })
-}
-
 fn destination(scope: &Scope) -> Digest {
     Digest::of([
         &scope.cluster.server,
         &scope.app.spec.destination.namespace,
         &json!(scope.namespace_metadata()).to_string(),
     ])
-}
-
-fn place(object: &mut Object, namespaced: bool, default: &str) -> Result<(), Problem> {
-    if !namespaced {
-        object.metadata_mut().remove("namespace");
-    } else if object.namespace().is_empty() && default.is_empty() {
-        return Err(Problem::invalid_spec(format!(
-            "{} has no namespace, and the destination names none",
-            object.key()
-        )));
-    } else if object.namespace().is_empty() {
-        object.metadata_mut().insert("namespace".into(), default.into());
-    }
-    Ok(())
-}
-
-/// It carries no mark, so that it outlives the application.
-fn implied_namespace(scope: &Scope) -> Option<Wanted> {
-    let name = Some(&scope.app.spec.destination.namespace).filter(|name| !name.is_empty())?;
-    let mut object = Object(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": scope.namespace_metadata() }));
-    object.metadata_mut().insert("name".into(), name.as_str().into());
-    let mut wanted = Wanted::new(&object, "spec.destination.namespace".into());
-    // Server-side apply removes a dropped label and leaves everybody else's alone.
-    let server_side = format!("ServerSideApply={}", scope.namespace_metadata().is_some());
-    wanted.traits =
-        Traits { options: vec![server_side, "Replace=false".into(), "Force=false".into()], ..Traits::default() };
-    Some(wanted)
-}
-
-fn defined_kind(object: &Object) -> Option<GroupKind> {
-    let spec = Some(&object.0["spec"]).filter(|_| object.key().is_crd())?;
-    Some(GroupKind::new(spec["group"].as_str()?, spec["names"]["kind"].as_str()?))
 }
 
 /// `sources` with each target revision replaced, where `revisions` names one.
@@ -362,4 +269,9 @@ pub(crate) fn at_revisions(sources: &[Source], revisions: &[String]) -> Vec<Sour
         source.target_revision.clone_from(revision);
     }
     sources
+}
+
+fn defined_kind(object: &Object) -> Option<GroupKind> {
+    let spec = Some(&object.0["spec"]).filter(|_| object.key().is_crd())?;
+    Some(GroupKind::new(spec["group"].as_str()?, spec["names"]["kind"].as_str()?))
 }

@@ -1,5 +1,10 @@
 //! Everything that an application desires against everything that it has in the cluster.
 
+mod holds;
+pub mod judge;
+pub mod judgements;
+pub mod ledger;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,9 +18,9 @@ use futures::{StreamExt, TryStreamExt};
 use manifest::{GroupKind, Key};
 
 use crate::Problem;
+use crate::compare::judge::Judgement;
+use crate::compare::judgements::Judgements;
 use crate::desired::{Desired, Wanted};
-use crate::judge::Judgement;
-use crate::judgements::Judgements;
 use crate::scope::Scope;
 
 /// How many requests one application has under way at once.

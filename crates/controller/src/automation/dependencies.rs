@@ -9,10 +9,10 @@ use model::{Application, HealthStatus, Id, Stored, SyncStatus, glob, names};
 use serde_json::json;
 use store::Store;
 
-use crate::apps::Ask;
 use crate::desired::Target;
-use crate::lane::Urgency;
-use crate::worker::Worker;
+use crate::schedule::apps::Ask;
+use crate::schedule::lane::Urgency;
+use crate::schedule::worker::Worker;
 
 pub(crate) fn dependencies(app: &Application) -> impl Iterator<Item = Id> {
     let listed = comma_list(app.metadata.annotation(names::DEPENDS_ON).unwrap_or_default());

@@ -1,54 +1,25 @@
-//! Diffs and dry runs. They work from a `Scope`, which has no writer, and their results are redacted.
+//! Each desired and each left-over object against the cluster, with its diff.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use engine::diff::{self, Verdict};
 use engine::health::{Part, aggregate};
 use engine::options::SyncOptions;
-use engine::sync::{Action, Outcome, Plan, Progress, Pruning, Rejection, Verb, Work};
+use engine::sync::{Pruning, Rejection};
 use futures::{StreamExt, TryStreamExt};
-use jiff::Timestamp;
 use manifest::{Key, Object, redact};
-use model::{
-    Application, Condition, HealthStatus, HookType, Operation, OperationPhase, OperationState, Source, SourceType,
-    Stored, Time, each_revision,
-};
-use source::{Cache, Local, Pin};
+use model::{Application, Condition, HealthStatus, HookType, SourceType};
+use source::Pin;
 
-use crate::apps::Ask;
+use super::Proposal;
 use crate::compare::AT_ONCE;
-use crate::desired::{self, Desired, Target, Wanted, at_revisions};
-use crate::draft::Draft;
-use crate::execute::{applied, object_of};
-use crate::judge::Subject;
-use crate::judgements::Judgements;
-use crate::lane::Urgency;
-use crate::operation::{Run, sources_of};
-use crate::preflight::{self, Forecast, Preflight};
-use crate::releases::{self, Releases};
-use crate::report;
+use crate::compare::judge::Subject;
+use crate::desired::{Desired, Target, Wanted};
+use crate::pass::releases::Releases;
+use crate::pass::report;
 use crate::scope::Scope;
 use crate::{Controller, Problem};
-
-/// The content to look at.
-#[derive(Clone, Default)]
-pub enum Proposal {
-    /// What the application's status was last compared with.
-    #[default]
-    Current,
-    /// The spec's sources, each at this revision, or at its own where that is empty or absent.
-    Revisions {
-        revisions: Vec<String>,
-        not_before: Instant,
-    },
-    /// The spec's sources at exactly this content.
-    Pinned(Vec<Pin>),
-    /// For each source, files that stand in for its repository.
-    Local(Vec<Option<Local>>),
-    Manifests(Vec<String>),
-}
 
 pub struct Inspection {
     /// Give these to [`crate::pin_operation`] to sync exactly what was inspected.
@@ -157,126 +128,6 @@ impl Controller {
             inspected
         };
         Ok(Inspection { objects: target.desired.rendered().iter().map(redacted).collect(), ..Inspection::of(&target) })
-    }
-
-    /// The finished state that the operation would leave, as far as the server's dry runs can tell.
-    pub async fn dry_run(
-        &self,
-        app: &Arc<Application>,
-        operation: Operation,
-    ) -> Result<(OperationState, Plan), Problem> {
-        let sync = operation.sync.clone().unwrap_or_default();
-        self.validate(app)?;
-        let (scope, _) = self.scope(app).await?;
-        let sources = sources_of(&sync, &scope);
-        let proposal = match releases::pins_of(&operation) {
-            _ if !sync.manifests.is_empty() => Proposal::Manifests(sync.manifests),
-            Some(pins) => Proposal::Pinned(pins.map_err(Problem::invalid_spec)?),
-            None => Proposal::Revisions {
-                revisions: each_revision(&sync.revision, &sync.revisions).to_vec(),
-                not_before: Instant::now(),
-            },
-        };
-        let target = self.target_of(&scope, &sources, proposal).await?;
-        scope.watch(target.desired.rendered()).await?;
-        let mut scratch = Draft::new(app.clone());
-        self.steady(&scope, &target, &scratch.releases).await?;
-        let mut run = Run::claim(&mut scratch, operation, Time::now());
-        run.pin(&scope, &mut scratch, target.clone(), sources);
-        self.rehearse(&scope, &target, run.progress.state().clone()).await
-    }
-
-    pub(crate) async fn rehearse(
-        &self,
-        scope: &Scope,
-        target: &Target,
-        mut state: OperationState,
-    ) -> Result<(OperationState, Plan), Problem> {
-        let (sync, desired, now) =
-            (state.operation.sync.clone().unwrap_or_default(), &target.desired, Timestamp::now());
-        let mut extras = scope.extras(desired).0;
-        if sync.prune {
-            self.hold_prunes(scope, target, &Releases::of(&scope.app), &mut extras).await;
-        }
-        let plan = preflight::plan(scope, target, &sync, &extras, (state.started_at, 0)).await;
-        let check =
-            Preflight { scope, desired, plan: &plan, judgements: &Judgements::default(), reader: scope.sync_reader()? };
-        let retry = std::mem::take(&mut state.operation.retry);
-        let (mut progress, mut objections) = (Progress::resume(state, 0), Vec::new());
-        for ((position, task), forecast) in plan.tasks.iter().enumerate().zip(check.forecasts(true).await?) {
-            let exists = task.hook().is_none() && scope.live.entry(&task.key).is_some();
-            let verb = if exists { "configured" } else { "created" };
-            let would = |verb: String| (Verb::Apply, applied(&object_of(desired, task, ""), &verb));
-            let (verb, outcome) = match (&task.work, forecast) {
-                _ if task.phase == model::SyncPhase::SyncFail => continue,
-                (_, Forecast::Objection { message, retry_can_help }) => {
-                    objections.push((position, Outcome::Failed { message, retry_can_help }));
-                    continue;
-                }
-                (Work::Prune(Pruning::Skip(reason)), _) => (Verb::Prune, Outcome::Foreign(reason.clone())),
-                (Work::Prune(_), _) => (Verb::Prune, Outcome::Done),
-                (_, Forecast::Unchanged) => would("unchanged".into()),
-                (_, Forecast::Accepted) => would(verb.into()),
-                (_, Forecast::NotChecked(reason)) => would(format!("{verb}, not checked: {reason}")),
-            };
-            progress.record(&plan, Action { task: position, verb }, outcome, now);
-        }
-        for result in &mut progress.result_mut().resources {
-            result.hook_phase = OperationPhase::Succeeded;
-            result.message += " (dry run)";
-        }
-        if objections.is_empty() {
-            progress.succeed(now.into());
-        }
-        progress.checked(&plan, objections, now);
-        let mut state = progress.state().clone();
-        state.operation.retry = retry;
-        Ok((state, plan))
-    }
-
-    pub(crate) async fn propose(
-        &self,
-        app: &Arc<Application>,
-        proposal: Proposal,
-    ) -> Result<(Scope, Arc<Target>), Problem> {
-        self.validate(app)?;
-        let (scope, _) = self.scope(app).await?;
-        let target = self.target_of(&scope, app.spec.all_sources(), proposal).await?;
-        Ok((scope, target))
-    }
-
-    async fn target_of(&self, scope: &Scope, sources: &[Source], proposal: Proposal) -> Result<Arc<Target>, Problem> {
-        let (id, mut looked) = (scope.app.id(), Instant::now());
-        let published = || self.apps.get(&id).and_then(|cell| cell.published.lock().target.clone());
-        if matches!(proposal, Proposal::Current) && published().is_none() {
-            self.await_pass(&id, Ask::compare(Urgency::Asked)).await;
-        }
-        let pins = match (proposal, published()) {
-            (Proposal::Current, Some(Err(problem))) => return Err(problem),
-            (Proposal::Current, Some(Ok(current))) if current.sources == sources => {
-                looked = current.looked;
-                current.pins.clone()
-            }
-            (Proposal::Current, _) => self.resolve(scope, sources, looked).await?,
-            (Proposal::Revisions { revisions, not_before }, _) => {
-                looked = not_before;
-                self.resolve(scope, &at_revisions(sources, &revisions), not_before).await?
-            }
-            (Proposal::Pinned(pins), _) => pins,
-            (Proposal::Manifests(manifests), _) => return desired::supplied(scope, &manifests).map(Arc::new),
-            (Proposal::Local(locals), _) => {
-                let (pins, rendered) = self.sources.render_local(&scope.request(sources), &locals).await?;
-                return Ok(Arc::new(Target {
-                    sources: sources.to_vec(),
-                    pins,
-                    desired: Arc::new(desired::stamp(scope, rendered)?),
-                    looked,
-                }));
-            }
-        };
-        let known = self.apps.get(&id).and_then(|cell| Some(cell.published.lock().last_good.as_ref()?.desired.clone()));
-        let desired = self.desired(scope, (sources, &pins), known.as_ref(), (Cache::Use, Urgency::Asked)).await?;
-        Ok(Arc::new(Target { sources: sources.to_vec(), pins, desired, looked }))
     }
 }
 

@@ -8,16 +8,16 @@ use model::{Application, Id, names};
 use store::Event;
 use tracing::Instrument;
 
-use crate::apps::{Ask, Cell, Interest};
-use crate::dependencies::WaitingRelease;
+use crate::automation::dependencies::WaitingRelease;
+use crate::compare::judgements::Judgements;
 use crate::desired::Desired;
-use crate::draft::{Draft, Unsaved};
-use crate::judgements::Judgements;
-use crate::lane::Urgency;
-use crate::look::Look;
 use crate::operation::Run;
 use crate::pass::Notes;
-use crate::recorder::Events;
+use crate::pass::draft::{Draft, Unsaved};
+use crate::pass::look::Look;
+use crate::schedule::apps::{Ask, Cell, Interest};
+use crate::schedule::lane::Urgency;
+use crate::schedule::recorder::Events;
 use crate::{Controller, Refresh};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);

@@ -1,5 +1,6 @@
 //! The one place that writes to an Application: a narrow patch of what changed, if nobody else changed it first.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use manifest::Write;
@@ -7,7 +8,7 @@ use model::{Application, ApplicationStatus, Operation, ResultCode, Stored, Strin
 use serde_json::{Value, json};
 use store::Store;
 
-use crate::releases::Releases;
+use crate::pass::releases::Releases;
 
 /// etcd refuses an object over 1.5 MiB, and the spec and metadata need room too.
 const MAX_STATUS_BYTES: usize = 1_100_000;
@@ -15,11 +16,31 @@ const MAX_MESSAGE: usize = 4000;
 
 pub(crate) struct Draft {
     pub stored: Arc<Application>,
-    pub status: ApplicationStatus,
+    pub status: Status,
     pub operation: Option<Operation>,
     pub releases: Releases,
     pub annotations: StringMap,
     pub finalizers: Vec<String>,
+}
+
+/// Copied at its first change, as thousands of passes may be waiting for their turn before that.
+pub(crate) struct Status {
+    of: Arc<Application>,
+    edited: Option<Box<ApplicationStatus>>,
+}
+
+impl Deref for Status {
+    type Target = ApplicationStatus;
+
+    fn deref(&self) -> &ApplicationStatus {
+        self.edited.as_deref().unwrap_or(&self.of.status)
+    }
+}
+
+impl DerefMut for Status {
+    fn deref_mut(&mut self) -> &mut ApplicationStatus {
+        self.edited.get_or_insert_with(|| self.of.status.clone().into())
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +55,7 @@ pub(crate) enum Unsaved {
 impl Draft {
     pub fn new(stored: Arc<Application>) -> Self {
         Self {
-            status: stored.status.clone(),
+            status: Status { of: stored.clone(), edited: None },
             operation: stored.operation.clone(),
             releases: Releases::of(&stored),
             annotations: stored.metadata.annotations.clone(),
@@ -47,9 +68,9 @@ impl Draft {
     pub fn changes(&mut self) -> Vec<Value> {
         let (old, mut patch) = (&self.stored, Vec::new());
         self.annotations.insert(names::RELEASES.into(), self.releases.annotation());
-        if self.status != old.status {
+        if *self.status != old.status {
             bound(&mut self.status);
-            replace_members(&mut patch, "/status", json!(old.status), json!(self.status));
+            replace_members(&mut patch, "/status", json!(old.status), json!(*self.status));
         }
         if self.annotations != old.metadata.annotations {
             replace_members(

@@ -14,7 +14,7 @@ use model::{
 };
 use store::Store;
 
-use crate::children::failing_child;
+use crate::automation::children::failing_child;
 use crate::compare::{Comparison, Standing};
 use crate::desired::Target;
 use crate::scope::Scope;

@@ -13,8 +13,8 @@ use tokio::sync::{Notify, broadcast, oneshot};
 
 use crate::Refresh;
 use crate::desired::Target;
-use crate::lane::Urgency;
 use crate::problem::Problem;
+use crate::schedule::lane::Urgency;
 
 /// A mark this long may be a name that label tracking has cut.
 const MAYBE_CUT: usize = 55;

@@ -41,6 +41,6 @@ impl Controller {
 
     /// Whether any application waits for its turn to render or to sync.
     fn has_backlog(&self) -> bool {
-        self.render_lanes.waiting().iter().chain(&self.queue_depths()).any(|(_, depth)| *depth > 0)
+        self.render_lanes.has_waiters() || self.connections.has_waiters()
     }
 }

@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use manifest::{Object, Write};
 use model::{Time, names};
 
+use crate::compare::judge::{Judgement, Refusal, Subject};
+use crate::compare::judgements::{Judgements, content_of};
 use crate::delete::{self, Deleted};
 use crate::desired::Desired;
-use crate::judge::{Judgement, Refusal, Subject};
-use crate::judgements::{Judgements, content_of};
 use crate::scope::Scope;
 
 pub(crate) struct Executor<'a> {

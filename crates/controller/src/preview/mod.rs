@@ -1,0 +1,8 @@
+//! Diffs and dry runs. They work from a `Scope`, which has no writer, and their results are redacted.
+
+mod dry_run;
+pub mod foresight;
+pub mod inspection;
+mod proposal;
+
+pub use self::proposal::Proposal;

@@ -1,0 +1,8 @@
+//! When each application makes a pass: its task and mailbox, what wakes it, and the lanes in which it waits.
+
+pub mod apps;
+mod dispatch;
+pub mod lane;
+pub mod recorder;
+mod upkeep;
+pub mod worker;
