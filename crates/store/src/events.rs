@@ -1,7 +1,5 @@
 //! Kubernetes Events about Plumb's own objects.
 
-use std::any::Any;
-
 use cluster::Resource;
 use manifest::{Object, Write};
 use model::settings::comma_list;
@@ -78,9 +76,7 @@ impl Store {
             "lastTimestamp": now,
             "count": 1,
         }));
-        if let Some(app) = (about as &dyn Any).downcast_ref::<Application>() {
-            self.event_labels(app).into_iter().for_each(|(key, value)| object.set_label(&key, value));
-        }
+        about.event_labels(self).into_iter().for_each(|(key, value)| object.set_label(&key, value));
         if let Some(user) = user {
             object.set_annotation("user", user);
         }
@@ -97,7 +93,7 @@ impl Store {
     }
 
     /// Those of the application, or else of its project, that the settings choose.
-    fn event_labels(&self, app: &Application) -> StringMap {
+    pub(crate) fn chosen_labels(&self, app: &Application) -> StringMap {
         let settings = self.settings();
         let lists = |setting, key: &str| {
             comma_list(settings.text(setting).unwrap_or_default()).any(|pattern| glob::matches(pattern, key))

@@ -48,10 +48,14 @@ pub trait Kept: DeserializeOwned + Send + Sync + 'static {
     fn other_namespaces(_: &Namespaces) -> &[String] {
         &[]
     }
+    #[doc(hidden)]
+    fn event_labels(&self, _: &Store) -> StringMap {
+        StringMap::new()
+    }
 }
 
 macro_rules! kept {
-    ($kind:ident, $field:ident, $change:ident, $resource:expr $(, $more:item)?) => {
+    ($kind:ident, $field:ident, $change:ident, $resource:expr $(, $more:item)*) => {
         impl Kept for $kind {
             fn resource() -> Resource {
                 $resource
@@ -69,7 +73,7 @@ macro_rules! kept {
                 Change::$change(delta)
             }
 
-            $($more)?
+            $($more)*
         }
     };
 }
@@ -85,6 +89,9 @@ kept!(
     custom::<Self>(),
     fn other_namespaces(of: &Namespaces) -> &[String] {
         &of.applications
+    },
+    fn event_labels(&self, store: &Store) -> StringMap {
+        store.chosen_labels(self)
     }
 );
 kept!(

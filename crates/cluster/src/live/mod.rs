@@ -180,7 +180,7 @@ impl Live {
     /// Takes in the reply to a write or a read.
     pub async fn remember(&self, object: &Object) -> Result<(), Error> {
         let Some(watch) = self.kinds.lock().get(&object.group_kind()).cloned() else { return Ok(()) };
-        // The watch may have been quicker.
+        // The watch may have been quicker, which saves assessing and packing the object twice.
         if self
             .entry(&object.key())
             .is_some_and(|known| known.content().is_some() && known.version.covers(Version::of(object)))
