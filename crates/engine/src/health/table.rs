@@ -25,7 +25,6 @@ use serde_json::Value;
 
 use super::condition::{self, Condition};
 use super::{exceptions, is_stale, unobserved};
-use crate::project::pattern::stars;
 use crate::read::Read;
 
 type Text = &'static str;
@@ -151,6 +150,14 @@ impl Test {
 fn among(words: Text, word: &str) -> bool {
     let word = word.to_ascii_lowercase();
     words.split('|').any(|pattern| stars(&pattern.to_ascii_lowercase(), &word))
+}
+
+/// Not a glob: only `*` is special, since a word may be `{}`.
+fn stars(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    between.and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
 }
 
 fn word(value: &Value) -> String {

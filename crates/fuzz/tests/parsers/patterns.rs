@@ -25,7 +25,7 @@ fn a_fuzzed_range_holds_its_newest_match_and_a_version_holds_itself() {
 #[test]
 fn a_fuzzed_glob_is_refused_or_matches_and_any_text_matches_itself_when_escaped() {
     let seeds = ["team-*/web?", "{a,b{c,d}}/**", "[a-z][!0-9]\\*", "https://*.example.com/[a\\]-]"];
-    Fuzzer::new("globs", 40, seeds).words("^ $ && -- ~~ [: :] ( ) | + .").run_text(|text| {
+    Fuzzer::new("globs", 2000, seeds).words("^ $ && -- ~~ [: :] ( ) | + .").run_text(|text| {
         let short: String = text.chars().take(40).collect();
         let escaped: String = short.chars().flat_map(|c| ['\\', c]).collect();
         assert!(Glob::new(&escaped).expect("escaped text is a pattern").matches(&short));
