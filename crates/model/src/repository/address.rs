@@ -28,7 +28,15 @@ pub fn normalize(url: &str) -> String {
 
 /// For showing, and for naming in policies, so it never makes a usable URL look like that of another host.
 pub fn without_password(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
+    let Some((scheme, rest)) = url.split_once("://") else {
+        // A registry or a proxy needs no scheme. In `user@host:path` the colon starts no password.
+        let may_hold_one = url.split_once(':').is_some_and(|(user, _)| !user.contains(['/', '@']));
+        return if may_hold_one {
+            without_password(&format!("oci://{url}")).replacen("oci://", "", 1)
+        } else {
+            url.into()
+        };
+    };
     // In a URL that does not parse, the password may hold anything.
     let end = rest.find(['/', '\\', '?', '#']).filter(|_| Url::parse(url).is_ok()).unwrap_or(rest.len());
     match rest[..end].rsplit_once('@') {
@@ -64,6 +72,10 @@ mod tests {
             ("https://user:p/a#ss@example.com/a", "https://example.com/a"),
             ("https://other.test#@example.com/a", "https://other.test#@example.com/a"),
             ("ssh://git@example.com/a", "ssh://git@example.com/a"),
+            ("git@example.com:org/a@b", "git@example.com:org/a@b"),
+            ("user:p@ss@example.com:5000/charts", "example.com:5000/charts"),
+            ("example.com:5000/a@sha256:0", "example.com:5000/a@sha256:0"),
+            ("other.test:443#@example.com/a", "other.test:443#@example.com/a"),
         ] {
             assert_eq!(without_password(url), shown);
         }
