@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::format::{sprint, sprintf};
 use crate::functions::Cost;
 use crate::{Fallible, Functions, Rest, Text, Value};
@@ -28,7 +30,7 @@ pub fn register(f: &mut Functions) {
     f.add("printf", |format: Text, Rest(values): Rest| sprintf(&format, &values));
     f.add("html", |Rest(values): Rest| escape(&values, html));
     f.add("js", |Rest(values): Rest| escape(&values, js));
-    f.add("urlquery", |Rest(values): Rest| escape(&values, query));
+    f.add("urlquery", |Rest(values): Rest| query(&printed(&values)));
     f.price(&["not", "len", "index"], Cost::Lookup);
 }
 
@@ -80,9 +82,12 @@ fn order(a: &Value, b: &Value) -> Fallible<Ordering> {
     order.ok_or_else(|| format!("cannot compare {} with {}", a.type_name(), b.type_name()))
 }
 
+fn printed(values: &[Value]) -> String {
+    if values == [Value::Nil] { "<no value>".into() } else { sprint(values) }
+}
+
 fn escape(values: &[Value], replacement: fn(char) -> Option<String>) -> String {
-    let text = if values == [Value::Nil] { "<no value>".into() } else { sprint(values) };
-    text.chars().map(|c| replacement(c).unwrap_or_else(|| c.into())).collect()
+    printed(values).chars().map(|c| replacement(c).unwrap_or_else(|| c.into())).collect()
 }
 
 fn html(c: char) -> Option<String> {
@@ -104,10 +109,7 @@ fn js(c: char) -> Option<String> {
     unsafe_in_script.then(|| format!("\\u{:04X}", u32::from(c)))
 }
 
-fn query(c: char) -> Option<String> {
-    match c {
-        ' ' => Some("+".into()),
-        _ if c.is_ascii_alphanumeric() || "-_.~".contains(c) => None,
-        _ => Some(c.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect()),
-    }
+fn query(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string().replace("%20", "+")
 }

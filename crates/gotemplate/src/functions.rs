@@ -62,6 +62,8 @@ pub(crate) enum Cost {
     Lookup,
     /// The size of its arguments and result, and this many steps more.
     Walk(usize),
+    /// As a walk, and it walks its first argument again for each of the others.
+    Search,
 }
 
 type Body = dyn Fn(&[Value]) -> Fallible<Value> + Send + Sync;
@@ -87,8 +89,11 @@ impl Function {
     }
 
     pub(crate) fn call_within(&self, args: &[Value], budget: &mut Budget) -> Fallible<Value> {
-        let Cost::Walk(extra) = self.cost else { return self.call(args) };
-        budget.spend(extra)?;
+        match self.cost {
+            Cost::Lookup => return self.call(args),
+            Cost::Walk(extra) => budget.spend(extra)?,
+            Cost::Search => args.iter().skip(1).try_for_each(|_| budget.weigh(&args[0]))?,
+        }
         args.iter().try_for_each(|arg| budget.weigh(arg))?;
         let result = self.call(args)?;
         budget.weigh(&result)?;

@@ -5,6 +5,7 @@
 //! here reads the environment, a file or the network, and every execution is bounded by the [`limits`].
 
 mod builtins;
+mod duration;
 mod error;
 mod exec;
 mod format;
@@ -13,17 +14,20 @@ mod layout;
 mod lex;
 pub mod limits;
 mod literal;
+mod map;
 mod parse;
 mod sprig;
 mod syntax;
 mod time;
 mod value;
 
+pub use duration::Duration;
 pub use error::Error;
 pub use exec::MissingKey;
 pub use functions::{Fallible, Function, Functions, Rest, Text};
-pub use time::{Duration, Time};
-pub use value::{List, Map, Numbers, Object, Value};
+pub use map::Map;
+pub use time::Time;
+pub use value::{List, Numbers, Object, Value};
 
 pub struct Template {
     source: String,

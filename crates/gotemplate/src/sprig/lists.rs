@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::functions::Cost;
 use crate::{Fallible, Functions, List, Rest, Value};
 
 pub fn register(f: &mut Functions) {
@@ -36,6 +37,7 @@ pub fn register(f: &mut Functions) {
         strings.sort();
         strings.into_iter().collect::<Value>()
     });
+    f.price(&["without"], Cost::Search);
     f.alias("tuple", "list");
     f.alias("push", "append");
 }

@@ -23,7 +23,9 @@ pub fn register(f: &mut Functions) {
         keys.iter().filter_map(|key| Some((key.clone(), map.get(key)?))).collect::<Map>()
     });
     f.add("omit", |map: Map, Rest(keys): Rest<Text>| {
-        map.entries().into_iter().filter(|(key, _)| !keys.contains(key)).collect::<Map>()
+        let kept = Map::from_iter(map.entries());
+        keys.iter().for_each(|key| kept.remove(key));
+        kept
     });
     f.add("dig", dig);
     f.add("merge", |into: Map, Rest(maps): Rest<Map>| merge_all(into, &maps, Winner::First));

@@ -1,5 +1,7 @@
 //! Cutting, joining and quoting text. Lengths and positions count bytes, as in Go.
 
+use std::collections::BTreeSet;
+
 use super::lists::strings;
 use crate::format::quote;
 use crate::limits::check_text;
@@ -9,7 +11,10 @@ pub fn register(f: &mut Functions) {
     f.add("hello", || "Hello!");
     f.add("toString", |value: Value| value.to_string());
     f.add("trim", |text: Text| text.trim().to_owned());
-    f.add("trimAll", |unwanted: Text, text: Text| text.trim_matches(|c| unwanted.contains(c)).to_owned());
+    f.add("trimAll", |unwanted: Text, text: Text| {
+        let unwanted: BTreeSet<char> = unwanted.chars().collect();
+        text.trim_matches(|c| unwanted.contains(&c)).to_owned()
+    });
     f.add("trimPrefix", |prefix: Text, text: Text| text.strip_prefix(&*prefix).unwrap_or(&text).to_owned());
     f.add("trimSuffix", |suffix: Text, text: Text| text.strip_suffix(&*suffix).unwrap_or(&text).to_owned());
     f.add("nospace", |text: Text| text.replace(char::is_whitespace, ""));

@@ -9,12 +9,14 @@ use crate::render;
 fn a_runaway_template_names_the_limit_that_it_met() {
     let parentheses = format!("{{{{ {}1{} }}}}", "(".repeat(5000), ")".repeat(5000));
     let blocks = "{{ if 1 }}".repeat(5000);
+    let search = format!("{{{{ without (until 10000) {}}}}}", "-1 ".repeat(1000));
     for (source, limit) in [
         ("{{ range 9000000000 }}{{ end }}", "steps"),
         ("{{ until 9000000000 }}", "steps"),
         ("{{ $l := list }}{{ range 64 }}{{ $l = list $l $l }}{{ end }}", "steps"),
         ("{{ $l := list }}{{ range 9000 }}{{ $l = list $l }}{{ end }}", "levels"),
         (r#"{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}"#, "levels"),
+        (&search, "steps"),
         (&parentheses, "levels"),
         (&blocks, "levels"),
         (r#"{{ repeat 9000000000 "ab" }}"#, "MiB"),
@@ -37,4 +39,10 @@ fn a_long_chain_of_maps_is_freed_without_recursion() {
     let source = r#"{{ $end := . }}{{ range 30000 }}{{ $next := dict }}{{ $_ := set $end "k" $next }}
         {{- $end = $next }}{{ end }}{{ len . }}"#;
     assert_eq!(render(source, &json!({}), MissingKey::Error).unwrap(), "1");
+}
+
+#[test]
+fn a_long_text_is_trimmed_of_a_long_set_of_characters() {
+    let source = r#"{{ trimAll (print (repeat 1000000 "a") "b") (print (repeat 1000000 "b") "c") }}"#;
+    assert_eq!(render(source, &json!({}), MissingKey::Error).unwrap(), "c");
 }
