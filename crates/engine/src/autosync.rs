@@ -101,9 +101,7 @@ pub fn decide(situation: &Situation) -> Decision {
 
 fn was_skipped(last: Option<&OperationState>, key: &Key) -> bool {
     let mut results = last.and_then(|last| last.sync_result.as_ref()).into_iter().flat_map(|result| &result.resources);
-    results.any(|of| {
-        of.status == ResultCode::PruneSkipped && *key == Key::new(&of.group, &of.kind, &of.namespace, &of.name)
-    })
+    results.any(|of| of.status == ResultCode::PruneSkipped && *key == of.key())
 }
 
 fn heal(situation: &Situation, keys: Vec<Key>) -> Decision {

@@ -23,7 +23,7 @@ pub use digest::{Digest, content_digest};
 pub use file::{FileError, objects, objects_in};
 pub use key::{GroupKind, Key};
 pub use merge::merge;
-pub use object::{LAST_APPLIED, Object};
+pub use object::{LAST_APPLIED, Object, remove_nulls};
 pub use patch::patch;
 pub use path::{BadPath, Path, Step};
 pub use schema::{Schema, Schemas, is_built_in};

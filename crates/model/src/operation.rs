@@ -1,5 +1,7 @@
 //! A requested sync, and the record of how it went.
 
+use manifest::Key;
+
 use crate::{NameValue, NamespaceMetadata, Source, Time};
 
 objects! {
@@ -102,6 +104,12 @@ impl OperationPhase {
 
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Error)
+    }
+}
+
+impl ResourceResult {
+    pub fn key(&self) -> Key {
+        Key::new(&self.group, &self.kind, &self.namespace, &self.name)
     }
 }
 

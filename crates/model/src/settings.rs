@@ -53,8 +53,7 @@ impl Settings {
     /// A value that is itself YAML. One with nothing but comments counts as absent.
     pub fn yaml<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, BadSetting> {
         let Some(text) = self.data.get(key) else { return Ok(None) };
-        let documents = manifest::yaml::load(text.as_bytes()).map_err(|error| BadSetting::new(key, error))?;
-        let value = documents.into_iter().next().map(|document| document.value).unwrap_or_default();
+        let value = manifest::yaml::first(text.as_bytes()).map_err(|error| BadSetting::new(key, error))?;
         serde_path_to_error::deserialize(value).map_err(|error| BadSetting::new(key, error))
     }
 

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::git::{Commit, Entry, Id, Tree};
+use crate::paths::{beneath, outside};
 use crate::process::MIB;
 
 pub const MAX_FILE: u64 = 100 * MIB;
@@ -115,9 +116,7 @@ impl Node {
 
     /// Its first document, or null.
     pub async fn yaml(&self, context: &Context<'_>) -> Result<serde_json::Value> {
-        let documents =
-            manifest::yaml::load(&self.read(context).await?).map_err(|error| Error::new(error).at(&self.path))?;
-        Ok(documents.into_iter().next().map(|document| document.value).unwrap_or_default())
+        manifest::yaml::first(&self.read(context).await?).map_err(|error| Error::new(error).at(&self.path))
     }
 
     /// A folder's entries of the kinds that are `wanted`, by name.
@@ -243,38 +242,4 @@ impl Walk<'_> {
         self.links.extend(self.trail.last().map(|end| (link.path.clone(), end.path.clone())));
         Ok(arrived)
     }
-}
-
-fn outside(path: &str) -> Error {
-    Error::new(format!("the path {path} leads out of the repository"))
-}
-
-pub fn beneath(folder: &str, name: &str) -> String {
-    if folder.is_empty() || name.is_empty() { format!("{folder}{name}") } else { format!("{folder}/{name}") }
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
-}
-
-/// `path` as seen from `folder`, with `..` worked out as text. One that starts with a slash starts at the root.
-pub fn join(folder: &str, path: &str) -> Result<String> {
-    let start = if path.starts_with('/') { "" } else { folder };
-    let mut parts = Vec::new();
-    for part in start.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop().ok_or_else(|| outside(path))?),
-            name => parts.push(name),
-        }
-    }
-    Ok(parts.join("/"))
-}
-
-/// The way from the folder `from` to `to`.
-pub fn relative(from: &str, to: &str) -> String {
-    let parts = |path| str::split(path, '/').filter(|part| !part.is_empty());
-    let shared = parts(from).zip(parts(to)).take_while(|(a, b)| a == b).count();
-    let steps: Vec<_> = parts(from).skip(shared).map(|_| "..").chain(parts(to).skip(shared)).collect();
-    if steps.is_empty() { ".".into() } else { steps.join("/") }
 }

@@ -11,7 +11,8 @@ use manifest::Digest;
 use crate::Pin;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::files::{Found, Kind, Node, beneath, parent, relative};
+use crate::files::{Found, Kind, Node};
+use crate::paths::{beneath, parent, relative};
 use crate::process::MIB;
 use crate::remote::artifact::Artifact;
 

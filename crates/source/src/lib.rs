@@ -16,6 +16,7 @@ mod input;
 mod local;
 pub mod metrics;
 mod origin;
+mod paths;
 mod plugin;
 mod process;
 mod remote;

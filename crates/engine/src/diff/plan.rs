@@ -53,7 +53,8 @@ impl<'a> Plan<'a> {
         let mut desired = intent::for_update(pair, live);
         let method = Method::of(pair, &desired);
         if matches!(method, Method::Apply) && pair.schema().is_built_in() {
-            server_side::remove_nulls(&mut desired.0);
+            // A null would claim its field, and reset it.
+            manifest::remove_nulls(&mut desired.0);
         }
         let (last, recorded) = last(pair, live, &desired, &method);
         let (ignore, ignored) = (pair.rules.ignore_for(&desired), OnceCell::new());

@@ -85,7 +85,7 @@ fn create(pair: &Pair) -> Write {
         Method::Apply if object.name().is_empty() => {}
         Method::Apply => {
             if pair.schema().is_built_in() {
-                server_side::remove_nulls(&mut object.0);
+                manifest::remove_nulls(&mut object.0);
             }
             return Write::Apply(object);
         }

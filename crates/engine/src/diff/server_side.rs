@@ -112,15 +112,3 @@ fn mismatches(owned: Option<Fields>, desired: Option<&Value>, path: &Path, odd: 
         mismatches(Some(owned), None, &path.join(step), odd);
     }
 }
-
-/// A null would claim its field, and reset it.
-pub(super) fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
-        Value::Object(entries) => {
-            entries.retain(|_, value| !value.is_null());
-            entries.values_mut().for_each(remove_nulls);
-        }
-        _ => {}
-    }
-}

@@ -7,7 +7,7 @@ mod allowed;
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use jaq_core::load::lex::Lexer;
@@ -15,6 +15,7 @@ use jaq_core::load::{Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Filter, Lut, Vars};
 use jaq_json::Val;
 use manifest::{Path, Step};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
@@ -41,7 +42,7 @@ impl Jq {
     /// Compiles each distinct text once.
     pub fn new(expression: &str) -> Result<Self, Error> {
         static COMPILED: LazyLock<Mutex<HashMap<String, Jq>>> = LazyLock::new(Mutex::default);
-        let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = COMPILED.lock();
         if let Some(known) = compiled.get(expression) {
             return Ok(known.clone());
         }

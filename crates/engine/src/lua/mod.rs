@@ -9,12 +9,13 @@ mod pattern;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use customizations::ByKind;
 use mlua::chunk::ChunkMode;
 use mlua::{HookTriggers, Lua, LuaOptions, StdLib, VmState};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
@@ -60,12 +61,11 @@ impl Script {
     /// What the script returns, given `globals`. Lua has one empty table for `{}` and `[]`: a new one takes its type
     /// from the same place in `shape`, and is a list where that has none.
     pub fn run(&self, globals: &[(&str, &Value)], shape: &Value) -> Result<Value, ScriptError> {
-        let ran_away = || self.ran_away.lock().unwrap_or_else(PoisonError::into_inner);
-        let on_probation = ran_away().is_some_and(|then| then.elapsed() < PROBATION);
+        let on_probation = self.ran_away.lock().is_some_and(|then| then.elapsed() < PROBATION);
         let limit = if on_probation { SHORT_TIME_LIMIT } else { TIME_LIMIT };
         let result = self.execute(globals, shape, limit).map_err(explain);
         if !on_probation && matches!(result, Err(ScriptError::Time(_) | ScriptError::Memory)) {
-            *ran_away() = Some(Instant::now());
+            *self.ran_away.lock() = Some(Instant::now());
         }
         result
     }

@@ -88,7 +88,7 @@ pub(super) struct Scratch {
 impl Progress {
     pub fn resume(state: OperationState, serial: u64) -> Self {
         let results = state.sync_result.iter().flat_map(|result| &result.resources);
-        let place = |of: &ResourceResult| (of.sync_phase, Key::new(&of.group, &of.kind, &of.namespace, &of.name));
+        let place = |of: &ResourceResult| (of.sync_phase, of.key());
         let positions = results.enumerate().map(|(position, result)| (place(result), position)).collect();
         Self { state, serial, positions, scratch: Scratch::default() }
     }
@@ -183,10 +183,8 @@ impl Progress {
     pub(super) fn fail_with_results(&mut self, lead: &str, now: Timestamp) {
         const SHOWN: usize = 5;
         let failed: Vec<_> = self.results().iter().filter(|result| result.hook_phase.is_failure()).collect();
-        let line = |of: &&ResourceResult| {
-            format!("{}: {}", Key::new(&of.group, &of.kind, &of.namespace, &of.name), of.message)
-        };
-        let mut message = format!("{lead}: {}", failed.iter().take(SHOWN).map(line).collect::<Vec<_>>().join("; "));
+        let mut message =
+            format!("{lead}: {}", failed.iter().take(SHOWN).map(|result| line(result)).collect::<Vec<_>>().join("; "));
         if failed.len() > SHOWN {
             message += &format!("; and {} more", failed.len() - SHOWN);
         }
@@ -286,5 +284,29 @@ impl Progress {
         let result = &mut results[position];
         (result.status, result.hook_phase, result.message) = (status, phase, message);
         result
+    }
+}
+
+/// Names the object once: a project's refusal starts with it already.
+fn line(result: &ResourceResult) -> String {
+    let (key, message) = (result.key().to_string(), &result.message);
+    let is_named = message.strip_prefix(&key).is_some_and(|rest| rest.starts_with([' ', ':']));
+    if is_named { message.clone() } else { format!("{key}: {message}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_names_its_object_once() {
+        for (message, shown) in [
+            ("Namespace web is not permitted", "Namespace web is not permitted"),
+            ("Namespace web-2 is in the way", "Namespace web: Namespace web-2 is in the way"),
+            ("forbidden", "Namespace web: forbidden"),
+        ] {
+            let [kind, name, message] = ["Namespace", "web", message].map(String::from);
+            assert_eq!(line(&ResourceResult { kind, name, message, ..ResourceResult::default() }), shown);
+        }
     }
 }

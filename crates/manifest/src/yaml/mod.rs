@@ -52,6 +52,11 @@ pub fn load(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     Ok(documents)
 }
 
+/// The first document that is not empty, or null.
+pub fn first(bytes: &[u8]) -> Result<Value, Error> {
+    Ok(load(bytes)?.into_iter().next().map(|document| document.value).unwrap_or_default())
+}
+
 /// One document that [`load`], and kubectl, read back as `value`.
 pub fn write(value: &Value) -> String {
     let mut options = serde_saphyr::SerializerOptions::default();

@@ -91,14 +91,14 @@ async fn chart(planner: &mut Planner<'_>) -> Result<HelmDetails> {
     for file in own.iter().cloned().chain(named).collect::<Vec<_>>() {
         flatten(String::new(), &file.yaml(context).await?, &mut values);
     }
-    let pattern = crate::files::beneath(&planner.folder.path, "**/*values*.{yaml,yml}");
+    let pattern = crate::paths::beneath(&planner.folder.path, "**/*values*.{yaml,yml}");
     let listed = helm::values::matching(context, &planner.mount.root, &pattern).await?;
     let text = match own {
         Some(file) => file.read(context).await?,
         None => Vec::new(),
     };
     Ok(HelmDetails {
-        value_files: listed.iter().map(|(path, _)| crate::files::relative(&planner.folder.path, path)).collect(),
+        value_files: listed.iter().map(|(path, _)| crate::paths::relative(&planner.folder.path, path)).collect(),
         parameters: values
             .into_iter()
             .map(|(name, value)| HelmParameter { name, value, force_string: false })

@@ -7,8 +7,9 @@ use model::SourceType;
 
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::files::{Kind, MAX_FILE, Node, parent};
+use crate::files::{Kind, MAX_FILE, Node};
 use crate::input::Budget;
+use crate::paths::parent;
 use crate::process::MIB;
 use crate::render::{CHART, KUSTOMIZATIONS};
 use crate::sources::mended;

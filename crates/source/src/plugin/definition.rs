@@ -57,9 +57,8 @@ pub struct Parameters {
 impl Definition {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            let documents = manifest::yaml::load(&std::fs::read(path).map_err(Error::new)?).map_err(Error::new)?;
-            let mut file = documents.into_iter().next().map(|document| document.value).unwrap_or_default();
-            drop_nulls(&mut file);
+            let mut file = manifest::yaml::first(&std::fs::read(path).map_err(Error::new)?).map_err(Error::new)?;
+            manifest::remove_nulls(&mut file);
             let name = file["metadata"]["name"].as_str().filter(|_| file["kind"] == "ConfigManagementPlugin");
             let name = name.ok_or_else(|| Error::new("it is not a ConfigManagementPlugin with a metadata.name"))?;
             let definition: Self =
@@ -76,18 +75,6 @@ impl Definition {
             Ok(Self { name, ..definition })
         };
         read().map_err(|error| error.at(path.display()))
-    }
-}
-
-/// A key with nothing after it counts as absent.
-pub fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
     }
 }
 

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
-use super::definition::{Definition, Program, drop_nulls};
+use super::definition::{Definition, Program};
 use super::protocol::{self, Announcements, Configuration, Header, Manifests, Match, Messages, Upload, frame};
 use crate::error::{Error, Result, blocking};
 use crate::input::Budget;
@@ -133,7 +133,7 @@ impl Plugin {
             for path in walk(home.path())?.iter().filter(|path| !keep_modes && !path.is_symlink() && path.is_file()) {
                 std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o644))?;
             }
-            let folder = home.path().join(crate::files::join("", &header.path)?);
+            let folder = home.path().join(crate::paths::join("", &header.path)?);
             Ok(Work { home, folder, header })
         })
         .await
@@ -170,7 +170,7 @@ impl Plugin {
             let mut listed =
                 serde_json::from_slice(&self.require("parameters.dynamic", &parameters.dynamic, work).await?)
                     .map_err(unreadable)?;
-            drop_nulls(&mut listed);
+            manifest::remove_nulls(&mut listed);
             all = serde_json::from_value(listed).map_err(unreadable)?;
         }
         all.extend(parameters.fixed.iter().cloned());

@@ -17,8 +17,8 @@ use serde_json::Value;
 use super::planner::Planner;
 use crate::RenderedObject;
 use crate::error::{Error, Result};
-use crate::files::{join, parent};
 use crate::input::{Item, REPOSITORY};
+use crate::paths::{join, parent};
 use crate::sandbox::Invocation;
 
 /// The hidden subcommand of `plumb` that calls [`evaluate`].

@@ -7,8 +7,9 @@ use model::glob::Glob;
 
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::files::{Kind, Node, beneath, join, relative};
+use crate::files::{Kind, Node};
 use crate::input::{Budget, Item};
+use crate::paths::{beneath, join, relative};
 use crate::render::planner::Planner;
 
 enum Place {

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::files::{Node, join};
+use crate::files::Node;
 use crate::input::Mount;
+use crate::paths::join;
 use crate::render::helm::pin_chart;
 use crate::render::planner::Planner;
 

@@ -16,9 +16,10 @@ use super::planner::Planner;
 use crate::Pin;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::files::{Node, beneath, join, relative};
+use crate::files::Node;
 use crate::git::{self, Commit};
 use crate::input::{Item, Mount};
+use crate::paths::{beneath, join, relative};
 use crate::sandbox::Invocation;
 
 pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

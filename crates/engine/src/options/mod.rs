@@ -1,8 +1,13 @@
 //! Sync options, waves and hooks: what an application and its objects' annotations ask of a sync.
 
+mod traits;
+
 use manifest::Object;
+use model::names;
 use model::settings::comma_list;
-use model::{HookType, names};
+
+pub(crate) use self::traits::is_hook;
+pub use self::traits::{DeletePolicy, Role, Traits};
 
 /// Whether an object may be pruned or deleted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -120,123 +125,13 @@ pub fn is_known(option: &str) -> bool {
     SyncOptions::default().set(option).is_some()
 }
 
-/// When a hook is deleted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct DeletePolicy {
-    pub before_creation: bool,
-    pub on_success: bool,
-    pub on_failure: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Role {
-    #[default]
-    Resource,
-    /// With no types, a hook that never runs: `Skip`, or one of Helm's test and rollback hooks.
-    Hook { types: Vec<HookType>, delete: DeletePolicy },
-}
-
-/// What an object's annotations say about syncing it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Traits {
-    pub wave: i64,
-    pub role: Role,
-    /// As written, for [`SyncOptions::with`].
-    pub options: Vec<String>,
-    /// Being left over in the cluster does not make its application OutOfSync.
-    pub ignore_extraneous: bool,
-    /// Helm's `resource-policy: keep`.
-    pub kept: bool,
-    /// Annotation values that mean nothing, each as a phrase.
-    pub mistakes: Vec<String>,
-}
-
-impl Traits {
-    pub fn of(object: &Object) -> Self {
-        let mut mistakes = Vec::new();
-        let wave = object.annotation(names::SYNC_WAVE).or(object.annotation("helm.sh/hook-weight")).map_or(0, |text| {
-            text.trim()
-                .parse()
-                .inspect_err(|_| mistakes.push(format!("the wave {text:?} is not a whole number")))
-                .unwrap_or(0)
-        });
-        let options: Vec<String> = listed(object, names::SYNC_OPTIONS).map(String::from).collect();
-        mistakes.extend(
-            options.iter().filter(|option| !is_known(option)).map(|option| format!("{option:?} is not a sync option")),
-        );
-        Self {
-            wave,
-            role: role(object, &mut mistakes),
-            options,
-            ignore_extraneous: listed(object, names::COMPARE_OPTIONS).any(|option| option == "IgnoreExtraneous"),
-            kept: object.annotation("helm.sh/resource-policy") == Some("keep"),
-            mistakes,
-        }
-    }
-
-    pub fn is_hook(&self) -> bool {
-        self.role != Role::Resource
-    }
-
-    pub fn hook_types(&self) -> &[HookType] {
-        match &self.role {
-            Role::Hook { types, .. } => types,
-            Role::Resource => &[],
-        }
-    }
-
-    pub fn options(&self, inherited: SyncOptions) -> SyncOptions {
-        inherited.with(self.options.iter().map(String::as_str))
-    }
-}
-
-pub(crate) fn is_hook(object: &Object) -> bool {
-    object.annotation(names::HOOK).is_some() || object.annotation("helm.sh/hook").is_some_and(|it| it != "crd-install")
-}
-
-fn role(object: &Object, mistakes: &mut Vec<String>) -> Role {
-    if !is_hook(object) {
-        return Role::Resource;
-    }
-    let mut types = Vec::new();
-    if object.annotation(names::HOOK).is_some() {
-        for word in listed(object, names::HOOK) {
-            match HookType::parse(word) {
-                Some(HookType::Skip) => {}
-                Some(known) => types.push(known),
-                None => mistakes.push(format!("{word:?} is not a kind of hook")),
-            }
-        }
-    } else {
-        types.extend(listed(object, "helm.sh/hook").filter_map(|word| match word {
-            "pre-install" | "pre-upgrade" => Some(HookType::PreSync),
-            "post-install" | "post-upgrade" => Some(HookType::PostSync),
-            "pre-delete" => Some(HookType::PreDelete),
-            "post-delete" => Some(HookType::PostDelete),
-            _ => None,
-        }));
-    }
-    types.sort_by_key(|hook| hook.as_str());
-    types.dedup();
-    let mut delete = DeletePolicy::default();
-    for word in listed(object, names::HOOK_DELETE_POLICY).chain(listed(object, "helm.sh/hook-delete-policy")) {
-        match word {
-            "BeforeHookCreation" | "before-hook-creation" => delete.before_creation = true,
-            "HookSucceeded" | "hook-succeeded" => delete.on_success = true,
-            "HookFailed" | "hook-failed" => delete.on_failure = true,
-            _ => mistakes.push(format!("{word:?} is not a hook deletion policy")),
-        }
-    }
-    delete.before_creation |= delete == DeletePolicy::default();
-    Role::Hook { types, delete }
-}
-
 fn listed<'a>(object: &'a Object, annotation: &str) -> impl Iterator<Item = &'a str> {
     comma_list(object.annotation(annotation).unwrap_or_default())
 }
 
 #[cfg(test)]
 mod tests {
+    use model::HookType;
     use serde_json::{Value, json};
 
     use super::*;
