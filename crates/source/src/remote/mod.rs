@@ -67,7 +67,7 @@ impl Remote {
     fn advising(mut repository: Repository, environment: &Environment, advice: &'static str) -> Result<Self> {
         let mut url = checked_url(&repository.url)?;
         let mut inline = String::new();
-        if matches!(url.scheme(), "http" | "https") {
+        if matches!(url.scheme(), "http" | "https" | "oci") {
             if repository.credentials.is_empty() && !url.username().is_empty() {
                 inline = url.to_string();
                 repository.credentials = inline_credentials(&url);
@@ -150,5 +150,21 @@ fn inline_credentials(url: &Url) -> Credentials {
         username: decode(url.username()),
         password: Some(decode(url.password().unwrap_or_default()).into()),
         ..Credentials::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_password_in_the_url_fetches_is_kept_from_those_without_it() {
+        let remote = |url| Remote::new(Repository { url, ..Repository::default() }, &Environment::default()).unwrap();
+        for scheme in ["https://", "oci://", ""] {
+            let [private, public] = ["user:secret@", ""].map(|user| remote(format!("{scheme}{user}host.test/charts")));
+            assert_ne!(private.identity, public.identity, "{scheme}");
+            assert_eq!(private.url, public.url);
+            assert_eq!(private.authorization().unwrap().expose_secret(), "Basic dXNlcjpzZWNyZXQ=");
+        }
     }
 }
