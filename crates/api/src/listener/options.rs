@@ -1,9 +1,8 @@
 //! The keys of `argocd-cmd-params-cm` that the API goes by. They are read once, at start.
 
+use model::names::PARAMETERS;
 use model::settings::Settings;
 use store::Store;
-
-const PARAMETERS: &str = "argocd-cmd-params-cm";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Security {

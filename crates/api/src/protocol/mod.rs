@@ -5,6 +5,7 @@
 //! are the files under `proto/`, and `go.proto` explains their conventions.
 
 pub mod accept;
+mod binary;
 mod load;
 pub mod read;
 mod selection;
@@ -14,6 +15,7 @@ pub mod write;
 
 use std::sync::LazyLock;
 
+pub use binary::Binary;
 pub use selection::Selection;
 
 /// The most values in one request: each takes far more memory than the byte or two that it takes to send.
@@ -114,27 +116,5 @@ impl Message {
     pub fn field(&self, name: &str) -> Option<&Field> {
         let exact = self.fields.iter().find(|field| field.name == name);
         exact.or_else(|| self.fields.iter().find(|field| field.name.eq_ignore_ascii_case(name)))
-    }
-}
-
-/// A `bytes` field, which is base64 in JSON.
-#[derive(Clone, Default, PartialEq)]
-pub struct Binary(pub Vec<u8>);
-
-mod binary {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    impl Serialize for super::Binary {
-        fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-            to.serialize_str(&BASE64_STANDARD.encode(&self.0))
-        }
-    }
-
-    impl<'de> Deserialize<'de> for super::Binary {
-        fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-            let decoded = BASE64_STANDARD.decode(String::deserialize(from)?);
-            decoded.map(Self).map_err(|_| serde::de::Error::custom("expected base64"))
-        }
     }
 }

@@ -2,7 +2,7 @@ use prost::Message as _;
 use serde_json::{Map, Value, json};
 
 use super::accept::{self, Unknown};
-use super::write::{Format, write};
+use super::write::{Format, List, write};
 use super::*;
 use crate::Problem;
 
@@ -207,4 +207,26 @@ fn a_small_request_cannot_unfold_into_a_large_tree() {
     let wire = [0x1a, 0].repeat(MAX_VALUES + 1);
     assert_eq!(read::read(&wire, message("application.ApplicationQuery")).unwrap_err().problem, Problem::TooLarge);
     assert_eq!(accept::parse(&[b','; MAX_VALUES + 1]).unwrap_err().problem, Problem::TooLarge);
+}
+
+#[test]
+fn a_list_written_item_by_item_is_the_list_written_whole() {
+    let (metadata, mut rng) = (json!({ "resourceVersion": "7" }), fastrand::Rng::with_seed(2));
+    for kind in ["v1alpha1.Application", "v1alpha1.ApplicationSet", "v1alpha1.AppProject"] {
+        let envelope = message(&format!("{kind}List"));
+        for size in [0, 1, 4] {
+            let items: Vec<_> = (0..size).map(|_| random(message(kind), &mut rng)).collect();
+            // In the order of the definition, whichever order a map keeps.
+            let whole = format!(r#"{{"metadata":{metadata},"items":{}}}"#, json!(items));
+            for format in [Format::Json, Format::Protobuf] {
+                for fields in ["", "items.metadata.name", "metadata", "-items.spec", "-items"] {
+                    let (selection, mut expected, mut out) = (Selection::parse(fields), Vec::new(), Vec::new());
+                    write(whole.as_bytes(), envelope, format, &selection, &mut expected).unwrap();
+                    let list = List::new(metadata.clone(), items.clone().into_iter());
+                    list.write(envelope, format, &selection, &mut out).unwrap();
+                    assert_eq!(out, expected, "{size} of {kind} as {format:?} with {fields:?}");
+                }
+            }
+        }
+    }
 }

@@ -19,12 +19,14 @@ use serde::de::DeserializeOwned;
 
 use crate::call::Call;
 use crate::protocol::accept::Unknown;
-use crate::protocol::{Method, PROTOCOL, Shape};
+use crate::protocol::write::List;
+use crate::protocol::{Message, Method, PROTOCOL, Shape};
 use crate::rbac::{Action, Resource};
 use crate::{Error, Result};
 
 const MAX_REQUEST: usize = 16 << 20;
-const MAX_PUBLIC_REQUEST: usize = 64 << 10;
+/// Where anyone may send it, or where it is a filter that every stored object is held against.
+const MAX_SMALL_REQUEST: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -66,6 +68,7 @@ pub type Incoming<T> = BoxStream<'static, Result<T>>;
 /// As JSON text.
 pub(crate) enum Replies {
     One(Vec<u8>),
+    List(List, &'static Message),
     Many(BoxStream<'static, Result<Vec<u8>>>),
 }
 
@@ -92,6 +95,19 @@ impl Routes {
         self.messages(name, access, Shape::Unary, move |call, requests| async move {
             let reply = handler(call, only(requests).await?.parse()?);
             json(&reply.await?).map(Replies::One)
+        })
+    }
+
+    /// As [`Self::unary`], for a method whose reply is too large to hold more than once.
+    pub(crate) fn list<Q, F>(&mut self, name: &'static str, access: Access, handler: fn(Call, Q) -> F) -> &mut Route
+    where
+        Q: DeserializeOwned + 'static,
+        F: Future<Output = Result<List>> + Send + 'static,
+    {
+        let message = PROTOCOL.method(name).expect("a list is the reply of a method").reply.get();
+        self.messages(name, access, Shape::Unary, move |call, requests| async move {
+            let list = handler(call, only(requests).await?.parse()?);
+            Ok(Replies::List(list.await?, message))
         })
     }
 
@@ -159,7 +175,10 @@ impl Routes {
         };
         let reads = bindings.first().is_some_and(|binding| binding.verb == http::Method::GET);
         let effect = if reads { Effect::Reads } else { Effect::Writes };
-        let max_request = if access == Access::Public { MAX_PUBLIC_REQUEST } else { MAX_REQUEST };
+        let max_request = match access {
+            Access::Public | Access::Lists(_) => MAX_SMALL_REQUEST,
+            Access::SignedIn | Access::Needs(..) => MAX_REQUEST,
+        };
         let unknown = Unknown::Ignore;
         self.routes.push_mut(Route {
             name,
@@ -237,4 +256,15 @@ async fn only(mut requests: Incoming<Input>) -> Result<Input> {
 
 fn json(reply: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(reply).map_err(|error| Error::internal(format!("writing the reply: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_filter_of_a_list_is_small_and_a_plan_still_takes_an_upload() {
+        let limit = |name| crate::ROUTES.iter().find(|route| route.name == name).unwrap().max_request;
+        assert_eq!(limit("application.ApplicationService/List"), 64 << 10);
+        assert_eq!(limit("GET /api/plumb/v1/applications"), 64 << 10);
+        assert!(limit("POST /api/plumb/v1/plan") as u64 > model::insight::Upload::MAX_BYTES);
+    }
 }

@@ -4,7 +4,7 @@ use cluster::{Reader, Resource, Selection};
 use model::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::lists::List;
+use super::lists;
 use crate::Result;
 
 /// As an `EventList`. Events about an object with no namespace may be in any.
@@ -14,5 +14,5 @@ pub async fn about(reader: &Reader, object: &ObjectMeta) -> Result<Value> {
     let fields = fields.map(|(field, value)| format!("involvedObject.{field}={}", escaped(value))).join(",");
     let namespace = Some(object.namespace.clone()).filter(|namespace| !namespace.is_empty());
     let events = reader.list(&Resource::events(), &Selection { namespace, fields, ..Selection::default() }).await?;
-    Ok(json!(List::new(events.iter().collect(), events.iter().map(|event| event.resource_version()))))
+    Ok(json!({ "metadata": lists::metadata(events.iter().map(|event| event.resource_version())), "items": events }))
 }

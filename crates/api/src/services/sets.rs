@@ -12,9 +12,9 @@ use model::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::events;
-use super::lists::List;
+use super::{events, lists};
 use crate::call::{Call, Granted, Guarded, Wanted};
+use crate::protocol::write::List;
 use crate::rbac::{Action, Permission, Resource};
 use crate::route::{Access, Routes};
 use crate::{Error, Result};
@@ -22,7 +22,7 @@ use crate::{Error, Result};
 pub fn routes(routes: &mut Routes) {
     let (needs, lists) =
         (|action| Access::Needs(Resource::ApplicationSets, action), Access::Lists(Resource::ApplicationSets));
-    routes.unary("applicationset.ApplicationSetService/List", lists, list);
+    routes.list("applicationset.ApplicationSetService/List", lists, list);
     routes.stream("applicationset.ApplicationSetService/Watch", lists, watch);
     routes.unary("applicationset.ApplicationSetService/Get", needs(Action::Get), get);
     routes.unary("applicationset.ApplicationSetService/ResourceTree", needs(Action::Get), tree);
@@ -57,10 +57,10 @@ impl Query {
     }
 }
 
-async fn list(call: Call, query: Query) -> Result<List<Arc<ApplicationSet>>> {
+async fn list(call: Call, query: Query) -> Result<List> {
     let (wanted, visible) = (query.filter()?, call.list::<ApplicationSet>());
-    let items = visible.iter().filter(|set| wanted(set)).map(|set| set.object.clone()).collect();
-    Ok(List::new(items, visible.iter().map(|set| &*set.metadata.resource_version)))
+    let metadata = lists::metadata(visible.iter().map(|set| &*set.metadata.resource_version));
+    Ok(List::new(metadata, visible.into_iter().filter(move |set| wanted(set))))
 }
 
 async fn watch(call: Call, query: Query) -> Result<impl Stream<Item = Result<Value>>> {

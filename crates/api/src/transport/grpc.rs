@@ -65,6 +65,11 @@ async fn respond(
     });
     let frames = match exchange(&call, stream::iter(first).chain(requests).boxed()).await? {
         Replies::One(json) => stream::iter([frame(&json, method.reply.get())?, end(None, transport)]).boxed(),
+        Replies::List(list, message) => {
+            let mut out = vec![0; PREFIX];
+            list.write(message, Format::Protobuf, &Selection::Everything, &mut out).map_err(unwritable)?;
+            stream::iter([prefixed(out), end(None, transport)]).boxed()
+        }
         Replies::Many(replies) => stream::unfold(Some(replies), move |replies| async move {
             let mut replies = replies?;
             Some(match replies.next().await.map(|json| frame(&json?, method.reply.get())) {

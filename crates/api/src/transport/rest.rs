@@ -63,7 +63,12 @@ async fn respond(server: Arc<Server>, mut arrival: Arrival, found: Found<'static
             return Ok(response);
         }
         match exchange(&call, stream::iter(requests).map(Ok).boxed()).await? {
-            Replies::One(json) => single(&call, json, &selection)?,
+            Replies::One(json) => single(&call, render(route, json, &selection)?)?,
+            Replies::List(list, message) => {
+                let mut body = Vec::new();
+                list.write(message, Format::Json, &selection, &mut body).map_err(unwritable)?;
+                single(&call, body)?
+            }
             Replies::Many(replies) => many(&call, replies, selection),
         }
     };
@@ -141,8 +146,7 @@ fn render(route: &Route, json: Vec<u8>, selection: &Selection) -> Result<Vec<u8>
     Ok(out)
 }
 
-fn single(call: &Call, json: Vec<u8>, selection: &Selection) -> Result<Response> {
-    let body = render(call.route(), json, selection)?;
+fn single(call: &Call, body: Vec<u8>) -> Result<Response> {
     if !call.accepts_gzip() || body.len() < WORTH_COMPRESSING {
         return Ok(whole(StatusCode::OK, JSON, body));
     }

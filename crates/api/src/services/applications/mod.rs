@@ -3,6 +3,8 @@
 mod actions;
 mod change;
 mod client_diff;
+mod compared;
+mod delete;
 mod departed;
 mod desired;
 mod dry_run;
@@ -38,7 +40,7 @@ macro_rules! method {
 pub fn routes(routes: &mut Routes) {
     let needs = |action| Access::Needs(Resource::Applications, action);
     let (lists, get) = (Access::Lists(Resource::Applications), needs(Action::Get));
-    routes.unary(method!("List"), lists, read::list);
+    routes.list(method!("List"), lists, read::list);
     routes.stream(method!("Watch"), lists, watch::applications);
     routes.unary(method!("Get"), get, read::get);
     routes.unary(method!("GetApplicationSyncWindows"), get, read::windows);
@@ -50,7 +52,7 @@ pub fn routes(routes: &mut Routes) {
     routes.unary(method!("Update"), needs(Action::Update), change::update);
     routes.unary(method!("UpdateSpec"), needs(Action::Update), change::update_spec);
     routes.unary(method!("Patch"), needs(Action::Update), change::patch);
-    routes.unary(method!("Delete"), needs(Action::Delete), change::delete).strict();
+    routes.unary(method!("Delete"), needs(Action::Delete), delete::delete).strict();
 
     routes.unary(method!("Sync"), needs(Action::Sync), operations::sync).strict();
     routes.unary(method!("Rollback"), needs(Action::Sync), operations::rollback).strict();
@@ -60,8 +62,8 @@ pub fn routes(routes: &mut Routes) {
 
     routes.unary(method!("GetManifests"), get, desired::manifests);
     routes.upload(method!("GetManifestsWithFiles"), get, desired::manifests_from_files).effect(Effect::Reads);
-    routes.unary(method!("ManagedResources"), get, desired::managed_resources);
-    routes.unary(method!("ServerSideDiff"), get, desired::server_side_diff);
+    routes.unary(method!("ManagedResources"), get, compared::managed_resources);
+    routes.unary(method!("ServerSideDiff"), get, compared::server_side_diff);
 
     routes.unary(method!("ResourceTree"), get, tree::get);
     routes.stream(method!("WatchResourceTree"), get, tree::watch);

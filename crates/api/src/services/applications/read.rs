@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{as_callers_know_it, dry_run, show};
 use crate::call::{Call, Wanted};
-use crate::services::lists::List;
+use crate::protocol::write::List;
+use crate::services::lists;
 use crate::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -46,12 +47,12 @@ impl Query {
 }
 
 /// Leaves out the health of each object, as Argo CD does.
-pub async fn list(call: Call, query: Query) -> Result<List<Application>> {
-    let (matches, visible) = (query.filter("")?, call.list::<Application>());
-    let mut wanted: Vec<_> = visible.iter().filter(|app| matches(app)).collect();
-    wanted.sort_by_key(|app| &app.metadata.name);
-    let items = wanted.into_iter().map(as_callers_know_it).collect();
-    Ok(List::new(items, visible.iter().map(|app| &*app.metadata.resource_version)))
+pub async fn list(call: Call, query: Query) -> Result<List> {
+    let (matches, mut apps) = (query.filter("")?, call.list::<Application>());
+    let metadata = lists::metadata(apps.iter().map(|app| &*app.metadata.resource_version));
+    apps.retain(|app| matches(app));
+    apps.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
+    Ok(List::new(metadata, apps.into_iter().map(|app| as_callers_know_it(&app))))
 }
 
 pub async fn get(call: Call, query: Query) -> Result<Application> {

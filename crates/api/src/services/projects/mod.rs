@@ -9,16 +9,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use store::Store;
 
-use super::lists::List;
-use super::{clusters, events, links, repositories};
+use super::{clusters, events, links, lists, repositories};
 use crate::call::{Call, Checked};
+use crate::protocol::write::List;
 use crate::rbac::{Action, Resource};
 use crate::route::{Access, Routes};
 use crate::{Error, Result};
 
 pub fn routes(routes: &mut Routes) {
     let needs = |action| Access::Needs(Resource::Projects, action);
-    routes.unary("project.ProjectService/List", Access::Lists(Resource::Projects), list);
+    routes.list("project.ProjectService/List", Access::Lists(Resource::Projects), list);
     routes.unary("project.ProjectService/Get", needs(Action::Get), get);
     routes.unary("project.ProjectService/GetDetailedProject", needs(Action::Get), detailed);
     routes.unary("project.ProjectService/GetGlobalProjects", needs(Action::Get), globals);
@@ -55,12 +55,10 @@ fn inherited(project: &Checked<AppProject>) -> Result<Vec<AppProject>> {
     Ok(Globals::of(project, &store.all(), &store.settings())?.projects.iter().map(|global| shown(global)).collect())
 }
 
-async fn list(call: Call, (): ()) -> Result<List<AppProject>> {
+async fn list(call: Call, (): ()) -> Result<List> {
     let visible = call.list::<AppProject>();
-    Ok(List::new(
-        visible.iter().map(|project| shown(project)).collect(),
-        visible.iter().map(|project| &*project.metadata.resource_version),
-    ))
+    let metadata = lists::metadata(visible.iter().map(|project| &*project.metadata.resource_version));
+    Ok(List::new(metadata, visible.into_iter().map(|project| shown(&project))))
 }
 
 async fn get(call: Call, Named { name }: Named) -> Result<AppProject> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use engine::tracking::{Method, Tracking};
+use json_patch::jsonptr::PointerBuf;
 use model::names;
 use model::settings::Settings;
 use serde_json::{Map, Value, json};
@@ -12,6 +13,7 @@ use crate::transport::Transport;
 const BLOCK: &str = "resource.customizations";
 const OPEN_LIBRARIES: &str = "health.lua.useOpenLibs";
 const IGNORE_RULES: [&str; 2] = ["ignoreDifferences", "ignoreResourceUpdates"];
+const RULE_LISTS: [&str; 3] = ["jqPathExpressions", "jsonPointers", "managedFieldsManagers"];
 
 type Override = Map<String, Value>;
 
@@ -33,8 +35,7 @@ pub fn all(settings: &Settings, tracking: &Tracking, transport: Transport) -> BT
         for topic in IGNORE_RULES {
             let rules = each.get(topic).and_then(Value::as_str).map(yaml).unwrap_or_default();
             let list = |name| serde_json::from_value::<Vec<String>>(rules[name].clone()).ok();
-            let lists = ["jqPathExpressions", "jsonPointers", "managedFieldsManagers"];
-            each.insert(topic.into(), lists.into_iter().map(|name| (name, json!(list(name)))).collect());
+            each.insert(topic.into(), RULE_LISTS.into_iter().map(|name| (name, json!(list(name)))).collect());
         }
     }
     if let Some(kind) = status_is_ignored_in(settings) {
@@ -52,7 +53,7 @@ fn ignore(kind: &mut Override, list: &str, rule: &str) {
 }
 
 fn ignore_marks(kind: &mut Override, tracking: &Tracking) {
-    let pointer = |map, key: &str| format!("/metadata/{map}/{}", key.replace('/', "~1"));
+    let pointer = |map, key: &str| PointerBuf::from_tokens(["metadata", map, key]).to_string();
     for annotation in [names::TRACKING_ID, names::INSTALLATION_ID] {
         ignore(kind, "jsonPointers", &pointer("annotations", annotation));
     }
@@ -86,9 +87,8 @@ fn message(mut each: Override, transport: Transport) -> Value {
     for topic in IGNORE_RULES {
         let rules = each.get(topic).unwrap_or(&Value::Null);
         if transport == Transport::Rest {
-            let lists = ["jqPathExpressions", "jsonPointers", "managedFieldsManagers"];
             message[topic] =
-                manifest::yaml::write(&lists.into_iter().map(|name| (name, rules[name].clone())).collect()).into();
+                manifest::yaml::write(&RULE_LISTS.into_iter().map(|name| (name, rules[name].clone())).collect()).into();
         } else {
             message[format!("{topic}Rules")] = rules.clone();
         }

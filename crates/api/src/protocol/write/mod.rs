@@ -3,6 +3,8 @@
 //! Keys that the message does not have are dropped. Each field of an inline message goes out in a copy of that message
 //! of its own, since a reader merges them.
 
+mod list;
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -12,6 +14,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+pub(crate) use self::list::List;
 use super::{Count, Field, Kind, Message, Presence, Selection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,22 +117,33 @@ impl Output<'_> {
                 entries.next_value::<IgnoredAny>()?;
                 continue;
             };
-            let field = &message.fields[index];
-            let mark = self.out.len();
-            self.name(field);
-            let wrappers: Vec<_> = field.within.iter().map(|number| self.open(*number)).collect();
-            let (number, kind, count) = (field.number, field.kind, field.count);
-            let content = entries.next_value_seed(Slot { output: self, number, kind, count, selection })?;
-            if content == Content::Filled || (content == Content::Empty && field.presence == Presence::Kept) {
-                wrappers.into_iter().rev().for_each(|start| self.close(start));
-                self.punctuate(",");
-                written |= 1 << index;
-            } else {
-                self.out.truncate(mark);
-            }
+            let is_there = self.field(&message.fields[index], selection, |slot| entries.next_value_seed(slot))?;
+            written |= u64::from(is_there) << index;
         }
         self.finish(message, selection, written);
         Ok(())
+    }
+
+    /// False if the value that `fill` wrote is one that this field leaves out.
+    fn field<E>(
+        &mut self,
+        field: &Field,
+        selection: &Selection,
+        fill: impl FnOnce(Slot) -> Result<Content, E>,
+    ) -> Result<bool, E> {
+        let mark = self.out.len();
+        self.name(field);
+        let wrappers: Vec<_> = field.within.iter().map(|number| self.open(*number)).collect();
+        let (number, kind, count) = (field.number, field.kind, field.count);
+        let content = fill(Slot { output: self, number, kind, count, selection })?;
+        let stays = content == Content::Filled || (content == Content::Empty && field.presence == Presence::Kept);
+        if stays {
+            wrappers.into_iter().rev().for_each(|start| self.close(start));
+            self.punctuate(",");
+        } else {
+            self.out.truncate(mark);
+        }
+        Ok(stays)
     }
 
     fn name(&mut self, field: &Field) {
@@ -210,6 +224,21 @@ struct Slot<'a, 'o> {
 impl<'o> Slot<'_, 'o> {
     fn item(&mut self, number: u32) -> Slot<'_, 'o> {
         Slot { output: self.output, number, kind: self.kind, count: Count::One, selection: self.selection }
+    }
+
+    /// `next` writes one item, or gives `None` after the last.
+    fn list<E: Error>(mut self, mut next: impl FnMut(Slot) -> Result<Option<Content>, E>) -> Result<Content, E> {
+        if self.count != Count::List {
+            return Err(self.mismatch());
+        }
+        let mut content = Content::Empty;
+        self.output.punctuate("[");
+        while next(self.item(self.number))?.is_some() {
+            self.output.punctuate(",");
+            content = Content::Filled;
+        }
+        self.output.end("]");
+        Ok(content)
     }
 
     fn single(&self) -> Option<(Kind, Format)> {
@@ -303,18 +332,8 @@ impl<'de> Visitor<'de> for Slot<'_, '_> {
         Ok(Content::empty_if(text.is_empty() && self.kind != Kind::IntOrString))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Content, A::Error> {
-        if self.count != Count::List {
-            return Err(self.mismatch());
-        }
-        let mut content = Content::Empty;
-        self.output.punctuate("[");
-        while items.next_element_seed(self.item(self.number))?.is_some() {
-            self.output.punctuate(",");
-            content = Content::Filled;
-        }
-        self.output.end("]");
-        Ok(content)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Content, A::Error> {
+        self.list(|slot| items.next_element_seed(slot))
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Content, A::Error> {
