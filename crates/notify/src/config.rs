@@ -144,7 +144,7 @@ impl Config {
 
     /// Each subscribed rule's verdict on `app`. `warn` hears of faults that its owner can mend.
     pub fn judge(&self, app: &Application, project: Option<&AppProject>, mut warn: impl FnMut(String)) -> Vec<Verdict> {
-        let Subscriptions { pairs, problems } = Subscriptions::of(app, project, &self.defaults);
+        let Subscriptions { pairs, problems, .. } = Subscriptions::of(app, project, &self.defaults);
         problems.into_iter().for_each(&mut warn);
         // Most applications have no subscription, and building the scope is the costly part.
         let scope = std::cell::LazyCell::new(|| scope::of(app, project));

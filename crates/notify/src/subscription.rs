@@ -10,6 +10,8 @@ use crate::config::read;
 
 const ONE: &str = "notifications.argoproj.io/subscribe.";
 const MANY: &str = "notifications.argoproj.io/subscriptions";
+/// Of one application's pairs, each as `trigger:service:recipient`. A short annotation can multiply into millions.
+const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Destination {
@@ -55,6 +57,8 @@ struct ListedDestination {
 pub struct Subscriptions {
     pub pairs: BTreeSet<(String, Destination)>,
     pub problems: Vec<String>,
+    /// Of the pairs that were asked for, repeats included.
+    bytes: usize,
 }
 
 impl Subscriptions {
@@ -71,6 +75,11 @@ impl Subscriptions {
             if let Err(problem) = found.add_annotated(&metadata.annotations, defaults) {
                 found.problems.push(format!("the annotation {MANY} of {}: {problem}", metadata.name));
             }
+        }
+        if found.bytes > MAX_BYTES {
+            found
+                .problems
+                .push(format!("the subscriptions pass the limit of {} KiB, and the rest are ignored", MAX_BYTES >> 10));
         }
         found
     }
@@ -106,8 +115,14 @@ impl Subscriptions {
             recipients.push("");
         }
         for recipient in recipients {
-            let destination = Destination { service: service.into(), recipient: recipient.into() };
-            self.pairs.extend(triggers.iter().map(|trigger| (trigger.clone(), destination.clone())));
+            for trigger in triggers {
+                self.bytes += trigger.len() + service.len() + recipient.len() + "::".len();
+                if self.bytes > MAX_BYTES {
+                    return;
+                }
+                let destination = Destination { service: service.into(), recipient: recipient.into() };
+                self.pairs.insert((trigger.clone(), destination));
+            }
         }
     }
 }

@@ -137,3 +137,14 @@ fn a_subscription_that_cannot_work_says_so_and_spoils_no_other() {
         assert!(notices.len() == 1 && problems[0].contains(problem), "{key}: {problems:?}");
     }
 }
+
+#[test]
+fn subscriptions_that_multiply_past_the_limit_are_cut_off_with_a_warning() {
+    let config = config(json!({ "trigger.t": [{ "when": true, "send": [] }] }), &[]);
+    let recipients: Vec<_> = (0..10_000).map(|number| format!("{number:04}")).collect();
+    let destinations = json!([{ "service": "s", "recipients": recipients }]);
+    let listed = json!([{ "trigger": vec!["t"; 4096], "destinations": destinations }]);
+    let (notices, problems) = judge(&config, &app(json!({ "subscriptions": listed.to_string() })), None);
+    assert_eq!(Vec::from_iter(notices.iter().map(|it| it.destination.recipient.as_str())), ["0000", "0001"]);
+    assert_eq!(problems, ["the subscriptions pass the limit of 64 KiB, and the rest are ignored"]);
+}
