@@ -75,10 +75,15 @@ pub struct NewToken {
 
 impl NewToken {
     pub fn issue(&self, request: &crate::client::Request) -> Result<()> {
-        let body = json!({ "expiresIn": self.expires_in.unwrap_or_default().as_secs(), "id": self.id });
+        let body = json!({ "expiresIn": lifetime(self.expires_in), "id": self.id });
         say!("{}", cell(&request.post::<Value>(&body)?["token"]));
         Ok(())
     }
+}
+
+/// In seconds, rounded up, since to the server 0 is for ever.
+fn lifetime(asked: Option<Duration>) -> u64 {
+    asked.map_or(0, |asked| asked.as_secs() + u64::from(asked.subsec_nanos() > 0))
 }
 
 impl Account {
@@ -146,5 +151,16 @@ impl Command {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_for_less_than_a_second_does_not_last_for_ever() {
+        let asked = [None, Some(0), Some(500), Some(2000)].map(|millis| millis.map(Duration::from_millis));
+        assert_eq!(asked.map(lifetime), [0, 0, 1, 2]);
     }
 }

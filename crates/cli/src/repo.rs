@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use model::repository::without_password;
 use reqwest::Method;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -142,7 +143,7 @@ impl Command {
                     .v1(&["repositories"])
                     .with("upsert", upsert)
                     .send(Method::POST, &serde_json::to_value(&repository)?)?;
-                say!("Added the repository {}.", repository.repo);
+                say!("Added the repository {}.", without_password(&repository.repo));
             }
             Self::List(format) => {
                 format.output.print(&client.v1(&["repositories"]).items()?, |all| out::columns(all, COLUMNS))?
@@ -153,7 +154,7 @@ impl Command {
             Self::Rm { urls, scope } => {
                 for url in urls {
                     one(&url, &scope).delete()?;
-                    say!("Removed the repository {url}.");
+                    say!("Removed the repository {}.", without_password(&url));
                 }
             }
         }

@@ -50,7 +50,7 @@ impl Duty {
 impl std::fmt::Display for Duty {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Cluster(server) => f.write_str(server),
+            Self::Cluster(server) => f.write_str(&model::repository::without_password(server)),
             Self::Fleet => f.write_str("ApplicationSets and notifications"),
         }
     }
@@ -146,5 +146,15 @@ impl Replicas {
         while self.holds(duty) != held {
             self.changed().await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Duty;
+
+    #[test]
+    fn a_duty_names_its_cluster_without_a_password() {
+        assert_eq!(Duty::Cluster("https://user:secret@prod.test".into()).to_string(), "https://prod.test");
     }
 }

@@ -1,6 +1,7 @@
 //! `plumb app`.
 
 mod actions;
+mod content;
 pub mod diff;
 mod edit;
 mod logs;

@@ -8,7 +8,7 @@ use model::{
     SyncPolicy,
 };
 
-use super::diff::source_index;
+use super::content::source_index;
 use crate::input::{self, Switch, pair};
 
 #[derive(clap::Args)]

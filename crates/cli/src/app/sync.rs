@@ -6,7 +6,7 @@ use anyhow::Result;
 use model::insight::{SyncPreview, SyncRequest, Task, TaskAction};
 use model::{NameValue, Retry, SyncResource};
 
-use super::diff::Content;
+use super::content::Content;
 use super::{Name, progress};
 use crate::client::Client;
 use crate::out::{self, Format, Output, Tone, one_line};

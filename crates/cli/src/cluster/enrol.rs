@@ -57,10 +57,8 @@ impl Access {
             apply(&client, &object).await?;
         }
         let token = self.token(&client).await?;
-        let pem = |der: &Vec<u8>| {
-            format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
-        };
-        let authority = BASE64_STANDARD.encode(config.root_cert.iter().flatten().map(pem).collect::<String>());
+        let roots = config.root_cert.iter().flatten().map(|der| pem::Pem::new("CERTIFICATE", &der[..]));
+        let authority = BASE64_STANDARD.encode(pem::encode_many(&roots.collect::<Vec<_>>()));
         let tls = json!({ "insecure": config.accept_invalid_certs, "serverName": config.tls_server_name, "caData": authority });
         Ok(json!({
             "server": config.cluster_url.to_string().trim_end_matches('/'),

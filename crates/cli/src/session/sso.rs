@@ -146,7 +146,6 @@ pub fn open_browser(url: &Url) {
 }
 
 pub fn has_expired(token: &str) -> bool {
-    let claims = token.split('.').nth(1).and_then(|claims| BASE64_URL_SAFE_NO_PAD.decode(claims).ok());
-    let claims: Value = claims.and_then(|claims| serde_json::from_slice(&claims).ok()).unwrap_or_default();
+    let claims: Value = jsonwebtoken::dangerous::insecure_decode_claims(token).unwrap_or_default();
     claims["exp"].as_i64().is_some_and(|end| end <= jiff::Timestamp::now().as_second())
 }

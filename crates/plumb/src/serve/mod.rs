@@ -1,9 +1,10 @@
 //! `plumb serve`: the controller and the API in one process.
 
 pub mod bootstrap;
+mod commits;
+mod environment;
 mod logging;
 mod metrics;
-mod notifications;
 mod traces;
 
 use std::net::SocketAddr;
@@ -72,6 +73,9 @@ async fn serve(args: Args, stop: CancellationToken) -> anyhow::Result<()> {
     let parameters = stop.run_until_cancelled(args.home.parameters(&Reader::new(home.clone()))).await;
     let Some(parameters) = parameters.transpose()? else { return Ok(()) };
     logging::start(&args.logging, &parameters)?;
+    if let Some(warning) = environment::warning(std::env::vars_os()) {
+        tracing::warn!("{warning}");
+    }
     let sources = Arc::new(Sources::new(source_config(data_dir.clone(), &parameters))?);
     let (listener, metrics) = (listen(args.listen).await?, listen(args.metrics_listen).await?);
     let opened = stop.run_until_cancelled(open(&home, args.home.namespaces(&parameters), &stop)).await;
@@ -150,6 +154,6 @@ async fn open(
 /// What only one replica may do.
 async fn run_fleet(services: api::Services, term: CancellationToken) {
     let api::Services { store, sources, controller, sets, .. } = services;
-    let commits = notifications::commits(controller, sources, store.namespace());
+    let commits = commits::for_templates(controller, sources, store.namespace());
     tokio::join!(sets.run(term.clone()), notify::run(store, commits, term));
 }

@@ -49,7 +49,11 @@ pub fn report(page: &mut Page, services: &api::Services, parameters: &Settings) 
 
 fn application(page: &mut Page, services: &api::Services, app: &Application, own: &[(&str, &str)]) {
     let (spec, status) = (&app.spec, &app.status);
-    let server = services.store.cluster(&spec.destination).map(|cluster| cluster.server.clone()).unwrap_or_default();
+    let server = services
+        .store
+        .cluster(&spec.destination)
+        .map(|cluster| source::without_password(&cluster.server))
+        .unwrap_or_default();
     let own = &[own, &[("dest_server", &server)]].concat()[..];
     let automated = spec.automated().is_some() && app.pause(Time::now()).is_none();
     let repo = spec.all_sources().first().map(|source| repository::normalize(&source.repo_url)).unwrap_or_default();

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cluster::{Reader, Resource};
 use model::Application;
+use model::repository::without_password;
 use model::settings::Settings;
 
 use super::page::{Page, chosen};
@@ -30,7 +31,8 @@ pub async fn report(page: &mut Page, services: &api::Services, parameters: &Sett
     for (cluster, connection, reachable) in futures::future::join_all(probes).await {
         let catalog = connection.as_ref().and_then(|connection| connection.live.last_catalog());
         let version = ("k8s_version", catalog.as_ref().map_or("", |catalog| &catalog.discovery.git_version));
-        let (server, name) = (("server", &*cluster.server), ("name", &*cluster.name));
+        let url = without_password(&cluster.server);
+        let (server, name) = (("server", &*url), ("name", &*cluster.name));
         if let Some(age) = connection.as_ref().and_then(|connection| connection.live.age()) {
             let seconds = age.as_secs() as usize;
             page.set("argocd_cluster_cache_age_seconds", "Since every kind was last searched", &[server], seconds);
@@ -45,7 +47,12 @@ pub async fn report(page: &mut Page, services: &api::Services, parameters: &Sett
     let (depths, queue) = (controller.queue_depths(), [("name", "app_reconciliation_queue")]);
     page.set("workqueue_depth", "The sum of plumb_queue_depth", &queue, depths.iter().map(|(_, depth)| depth).sum());
     for (server, depth) in depths {
-        page.set("plumb_queue_depth", "Applications waiting for their turn", &[("dest_server", &server)], depth);
+        page.set(
+            "plumb_queue_depth",
+            "Applications waiting for their turn",
+            &[("dest_server", &without_password(&server))],
+            depth,
+        );
     }
 }
 

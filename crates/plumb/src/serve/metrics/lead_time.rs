@@ -8,7 +8,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use store::{Change, Delta};
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::serve::notifications::{commit, is_git};
+use crate::serve::commits::{commit, is_git};
 
 const BUCKETS: [f64; 11] = [1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0];
 

@@ -9,7 +9,7 @@ use notify::{Commit, Commits};
 use source::{Capabilities, CommitInfo, Request, Sources};
 use tokio::runtime::Handle;
 
-pub fn commits(controller: Arc<Controller>, sources: Arc<Sources>, home: &str) -> Commits {
+pub fn for_templates(controller: Arc<Controller>, sources: Arc<Sources>, home: &str) -> Commits {
     let (runtime, home) = (Handle::current(), home.to_string());
     Arc::new(move |app: &Application, revision: &str| {
         let found = runtime.block_on(commit(&controller, &sources, &home, app, revision))?;
