@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::worker::Worker;
-use crate::{Generated, REFRESH, Sets, options, owner, update};
+use crate::{Generated, REFRESH, Sets, owner, update};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wake {
@@ -116,7 +116,7 @@ impl Workers {
                 self.wake(Wake::Plan, |_| true);
             }
             Change::ConfigMap(Delta { id, .. }) => {
-                let is_settings = [names::SETTINGS, options::PARAMETERS].contains(&id.name.as_str());
+                let is_settings = [names::SETTINGS, names::PARAMETERS].contains(&id.name.as_str());
                 self.wake(Wake::Generate, |it| {
                     is_settings || it.is_none_or(|it| it.reads.config_maps.contains(&id.name))
                 });

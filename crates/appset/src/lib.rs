@@ -28,7 +28,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use model::settings::Settings;
-use model::{Application, ApplicationSet, Id, Stored, Time};
+use model::{Application, ApplicationSet, Id, Stored, Time, names};
 use parking_lot::Mutex;
 use source::{Environment, Sources};
 use store::Store;
@@ -83,7 +83,7 @@ impl Sets {
     }
 
     pub fn options(&self) -> Result<Options, Error> {
-        Options::new(&self.store.settings(), &Settings::new(self.store.data(options::PARAMETERS)))
+        Options::new(&self.store.settings(), &Settings::new(self.store.data(names::PARAMETERS)))
     }
 
     /// [`plan`], against the applications, projects and clusters that exist now.

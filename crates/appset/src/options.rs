@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use model::ApplicationSet;
+use model::names::PARAMETERS;
 use model::settings::{BadSetting, Settings, comma_list};
 
 use crate::error::{Error, Result};
 
-pub(crate) const PARAMETERS: &str = "argocd-cmd-params-cm";
 const PREFIX: &str = "applicationsetcontroller.";
 
 #[derive(Clone, Debug, PartialEq)]

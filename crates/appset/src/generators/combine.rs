@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use gotemplate::MissingKey;
+use json_patch::jsonptr::PointerBuf;
 use model::{Generator, MatrixGenerator, MergeGenerator, NestedGenerator};
 use serde_json::{Value as Json, json};
 
@@ -73,7 +74,7 @@ impl Dependent {
             fields.remove("template");
             for (key, value) in fields.get_mut("values").and_then(Json::as_object_mut).into_iter().flatten() {
                 if let Json::String(text) = value.take() {
-                    values.push((format!("/{kind}/values/{}", key.replace('~', "~0").replace('/', "~1")), text));
+                    values.push((PointerBuf::from_tokens([kind.as_str(), "values", key]).to_string(), text));
                 }
             }
         }

@@ -139,5 +139,5 @@ pub fn typed<T: serde::de::DeserializeOwned>(json: &Json) -> Result<T> {
 
 /// The first document of YAML or JSON text, or null if there is none.
 pub fn first_document(text: &[u8]) -> Result<Json> {
-    Ok(manifest::yaml::load(text).map_err(Error::new)?.into_iter().next().map_or(Json::Null, |first| first.value))
+    manifest::yaml::first(text).map_err(Error::new)
 }
