@@ -16,7 +16,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Credentials {
     pub(crate) config: kube::Config,
-    /// As destinations name the cluster.
+    /// As destinations name the cluster, less any password.
     pub(crate) server: String,
 }
 
@@ -66,9 +66,9 @@ impl Credentials {
         &self.config.default_namespace
     }
 
-    fn new(mut config: kube::Config, server: &str) -> Self {
+    pub(crate) fn new(mut config: kube::Config, server: &str) -> Self {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Self { config, server: server.into() }
+        Self { config, server: model::repository::without_password(server) }
     }
 }
 

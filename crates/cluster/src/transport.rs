@@ -132,6 +132,18 @@ impl Transport {
     }
 
     fn server(&self) -> String {
-        self.credentials.config.cluster_url.to_string().trim_end_matches('/').into()
+        model::repository::without_password(self.credentials.config.cluster_url.to_string().trim_end_matches('/'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_errors_nor_metrics_show_the_password_in_a_clusters_url() {
+        let url = "https://user:secret@127.0.0.1:6443";
+        let transport = Transport::new(Credentials::new(kube::Config::new(url.parse().unwrap()), url));
+        assert_eq!([&transport.server(), &transport.credentials.server], ["https://127.0.0.1:6443"; 2]);
     }
 }

@@ -67,8 +67,8 @@ impl Metrics {
     }
 
     pub(crate) fn time_pass(&self, app: &Application, took: Duration) {
-        let labels =
-            [("namespace", app.metadata.namespace.clone()), ("dest_server", app.spec.destination.server.clone())];
+        let server = source::without_password(&app.spec.destination.server);
+        let labels = [("namespace", app.metadata.namespace.clone()), ("dest_server", server)];
         self.passes.get_or_create(&labels).observe(took.as_secs_f64());
     }
 
