@@ -11,7 +11,7 @@ use crate::config::read;
 const ONE: &str = "notifications.argoproj.io/subscribe.";
 const MANY: &str = "notifications.argoproj.io/subscriptions";
 /// Of one application's pairs, each as `trigger:service:recipient`. A short annotation can multiply into millions.
-const MAX_BYTES: usize = 64 << 10;
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Destination {
@@ -79,7 +79,7 @@ impl Subscriptions {
         if found.bytes > MAX_BYTES {
             found
                 .problems
-                .push(format!("the subscriptions pass the limit of {} KiB, and the rest are ignored", MAX_BYTES >> 10));
+                .push(format!("the subscriptions pass the limit of {} MiB, and the rest are ignored", MAX_BYTES >> 20));
         }
         found
     }

@@ -145,6 +145,6 @@ fn subscriptions_that_multiply_past_the_limit_are_cut_off_with_a_warning() {
     let destinations = json!([{ "service": "s", "recipients": recipients }]);
     let listed = json!([{ "trigger": vec!["t"; 4096], "destinations": destinations }]);
     let (notices, problems) = judge(&config, &app(json!({ "subscriptions": listed.to_string() })), None);
-    assert_eq!(Vec::from_iter(notices.iter().map(|it| it.destination.recipient.as_str())), ["0000", "0001"]);
-    assert_eq!(problems, ["the subscriptions pass the limit of 64 KiB, and the rest are ignored"]);
+    assert_eq!(Vec::from_iter(notices.iter().map(|it| it.destination.recipient.as_str())), recipients[..32]);
+    assert_eq!(problems, ["the subscriptions pass the limit of 1 MiB, and the rest are ignored"]);
 }
