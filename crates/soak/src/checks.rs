@@ -1,7 +1,7 @@
 //! What must be true after the faults, judged by the clusters and their audit logs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use testkit::objects::{items, name, text};
@@ -11,8 +11,11 @@ use crate::conversion::STORED;
 use crate::estate::{App, BYSTANDER, Estate, Kind};
 use crate::world::{Site, World};
 
+const REPORT_EVERY: Duration = Duration::from_secs(10);
+
 /// Waits until the clusters hold exactly the newest releases, every status says so, and each replica has a cluster.
 pub fn converge(world: &World, estate: &Estate) {
+    let mut reported = Instant::now();
     wait_for("everything to converge", || {
         thread::sleep(Duration::from_millis(600));
         let mut lagging = unsettled(world, estate);
@@ -20,6 +23,10 @@ pub fn converge(world: &World, estate: &Estate) {
             lagging.extend(world.sites().into_iter().flat_map(|site| wrong_objects(world, site, estate)));
             lagging
                 .extend(Some(world.holdings()).filter(|held| *held != [1, 1]).map(|held| format!("Leases {held:?}")));
+        }
+        if let Some(first) = lagging.first().filter(|_| reported.elapsed() >= REPORT_EVERY) {
+            world.say(format!("{} still to converge, such as {first}", lagging.len()));
+            reported = Instant::now();
         }
         if lagging.is_empty() { Ok(()) } else { Err(lagging) }
     });
