@@ -108,13 +108,18 @@ impl Worker {
         let prunable =
             comparison.extras.iter().filter(|extra| !matches!(extra.pruning(pass.scope.options), Pruning::Skip(_)));
         // What does not count as a difference is no reason to sync.
-        let prunable: Vec<Key> =
+        let mut prunable: Vec<Key> =
             prunable.filter(|extra| !extra.traits.ignore_extraneous).map(|extra| extra.key.clone()).collect();
+        let novelty = novelty(&pass.draft, desired);
+        if novelty == Novelty::Deployed {
+            // Pruning these again would change nothing, and use up the patience that a real drift needs.
+            prunable.retain(|key| pass.scope.live.entry(key).is_some_and(|entry| !entry.deleting));
+        }
         let last = pass.draft.status.operation_state.clone();
         let (keys, attempt) = match decide(&Situation {
             policy,
             patience: pass.scope.config.patience,
-            novelty: novelty(&pass.draft, desired),
+            novelty,
             differing: &differing,
             prunable: &prunable,
             desires_objects: desired.rendered().iter().any(|wanted| !wanted.traits.is_hook()),

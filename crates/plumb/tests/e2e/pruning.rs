@@ -69,6 +69,23 @@ fn a_leftover_that_gained_an_owner_waits_for_approval() {
 }
 
 #[test]
+fn self_heal_leaves_alone_what_is_being_deleted_already() {
+    let finalizers = |names: Value| json!({"metadata": {"finalizers": names}});
+    let case = with_leftover(config_map("old", "1").with(finalizers(json!(["test.plumb.cd/slow"]))), self_healing());
+    case.refresh();
+    case.reaches("OutOfSync", "Progressing");
+    case.ends("Succeeded");
+    case.refresh();
+    let heals = || case.app()["status"]["operationState"]["operation"]["sync"]["autoHealAttemptsCount"].take();
+    assert_eq!((heals(), case.conditions().len()), (Value::Null, 0));
+    case.set_value("a", "edited");
+    wait_eq(|| case.value("a"), "1");
+    assert_eq!(heals(), 1);
+    case.objects("ConfigMap").patch("old", finalizers(Value::Null));
+    case.settles();
+}
+
+#[test]
 fn the_propagation_policy_decides_about_dependents() {
     for (policy, child) in [("orphan", "1"), ("background", ""), ("foreground", "")] {
         let case = with_leftover(config_map("old", "1"), sync_options(&[&format!("PrunePropagationPolicy={policy}")]));
