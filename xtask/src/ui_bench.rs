@@ -1,12 +1,12 @@
 //! Times the web UI in Chromium, with very many applications and one that is very large.
 
+use std::thread;
 use std::time::Instant;
-use std::{env, thread};
 
 use testkit::objects::{Vary, application, config_map, crd, deployment, items};
 use testkit::{Case, ControlPlane, Plumb, Value, json, wait_eq};
 
-use crate::step::{cargo, step};
+use crate::step::release_binary;
 use crate::ui;
 
 const WRITERS: usize = 8;
@@ -26,11 +26,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     ui::prepare()?;
-    let release = || {
-        step("Building Plumb", &mut cargo("build --locked --release --package plumb"))?;
-        anyhow::Ok(env::current_exe()?.with_file_name("..").join("release/plumb"))
-    };
-    let binary = args.binary.map_or_else(release, Ok)?;
+    let binary = release_binary(args.binary.as_deref())?;
     let start = Instant::now();
     let begin = |phase: &str| eprintln!("==> {phase} (at {} s)", start.elapsed().as_secs());
     let plane = ControlPlane::start();
