@@ -6,7 +6,7 @@ use std::time::Instant;
 use testkit::objects::{Vary, application, config_map, crd, deployment, items};
 use testkit::{Case, ControlPlane, Plumb, Value, json, wait_eq};
 
-use crate::step::release_binary;
+use crate::step::{release_binary, step};
 use crate::ui;
 
 const WRITERS: usize = 8;
