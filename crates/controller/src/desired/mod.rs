@@ -16,7 +16,7 @@ use tracing::Instrument;
 
 pub(crate) use self::stamp::stamp;
 use crate::pass::releases::Releases;
-use crate::schedule::lane::Urgency;
+use crate::schedule::lane::{Lane, Urgency};
 use crate::scope::Scope;
 use crate::{Controller, Problem};
 
@@ -173,6 +173,10 @@ impl Controller {
             .await?)
     }
 
+    pub(crate) fn render_lane(&self, sources: &[Source]) -> Arc<Lane> {
+        self.render_lanes.get(sources.first().map_or("", |source| &source.repo_url))
+    }
+
     /// Renders exactly the pinned content, unless `known` was made from the same.
     pub(crate) async fn desired(
         &self,
@@ -192,7 +196,7 @@ impl Controller {
         if let Some(known) = known.filter(|known| known.basis == basis && cache == Cache::Use) {
             return Ok(known.clone());
         }
-        let lane = self.render_lanes.get(sources.first().map_or("", |source| &source.repo_url));
+        let lane = self.render_lane(sources);
         let _turn = lane.enter(urgency.max(Urgency::Changed)).await;
         let rendered = self.sources.render(&request, pins, cache).instrument(tracing::debug_span!("render")).await?;
         let mut desired = stamp(scope, Rendered { input_key: input, ..rendered })?;

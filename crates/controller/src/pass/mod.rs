@@ -198,7 +198,7 @@ impl Worker {
             target.iter().chain(run.iter().filter_map(|run| run.target.as_ref())).map(|target| &*target.desired);
         self.judgements.keep(&pass.scope, desired);
         let urgency = if changed { ask.urgency.max(Urgency::Changed) } else { ask.urgency };
-        let mut turn = self.take_turn(&pass.connection, urgency).await;
+        let mut turn = self.take_turn(pass, urgency).await;
         let mut compared = Box::pin(self.act(pass, run, &target)).await?;
         let succeeded = |run: &Run| run.is_auto_sync() && run.progress.state().phase == OperationPhase::Succeeded;
         if run.as_ref().is_some_and(succeeded) && self.may_linger(pass) {
@@ -227,7 +227,7 @@ impl Worker {
     }
 
     /// While others wait, the end of a sync is worth holding for the health that follows, as the two then share a write.
-    /// Any news of the application, and anyone who waits for its status, ends that.
+    /// Any edit of the application, and anyone who waits for its status, ends that. A poll does not.
     fn may_linger(&self, pass: &Pass) -> bool {
         let (status, stored) = (&pass.draft.status, self.controller.store.get::<Application>(&self.id));
         (status.sync.status, status.health.status) == (SyncStatus::Synced, HealthStatus::Progressing)
@@ -246,16 +246,22 @@ impl Worker {
         compared
     }
 
-    async fn take_turn(&self, connection: &Connection, urgency: Urgency) -> Turn {
-        let enter = async {
-            if urgency == Urgency::Bookkeeping {
-                tokio::time::sleep(BOOKKEEPING_DELAY).await;
+    /// News that arrives meanwhile moves the pass up.
+    async fn take_turn(&self, pass: &Pass, mut urgency: Urgency) -> Turn {
+        loop {
+            let enter = async move {
+                if urgency == Urgency::Bookkeeping {
+                    tokio::time::sleep(BOOKKEEPING_DELAY).await;
+                    // What a commit changed may still be waiting to be rendered.
+                    drop(self.controller.render_lane(pass.scope.app.spec.all_sources()).enter(urgency).await);
+                }
+                pass.connection.lane.enter(urgency).await
+            };
+            let Some(higher) = urgency.next() else { return enter.await };
+            tokio::select! {
+                turn = enter => return turn,
+                () = self.cell.asked(higher) => urgency = higher,
             }
-            connection.lane.enter(urgency).await
-        };
-        tokio::select! {
-            turn = enter => turn,
-            () = self.cell.asked(Urgency::Asked), if urgency < Urgency::Asked => connection.lane.enter(Urgency::Asked).await,
         }
     }
 

@@ -51,6 +51,8 @@ pub(crate) struct Mail {
     pub ask: Option<Ask>,
     /// Told when the pass has ended.
     pub replies: Vec<oneshot::Sender<()>>,
+    /// A look was asked for by more than a poll or a webhook.
+    pub urgent_look: bool,
 }
 
 /// What an application's last pass found.
@@ -81,6 +83,7 @@ impl Cell {
         let mut mail = self.mail.lock();
         mail.ask = Some(mail.ask.unwrap_or_default().and(ask));
         mail.replies.extend(reply);
+        mail.urgent_look |= ask.look.is_some() && ask.urgency > Urgency::Bookkeeping;
         self.bell.notify_one();
     }
 
@@ -88,10 +91,10 @@ impl Cell {
         std::mem::take(&mut self.mail.lock())
     }
 
-    /// Whether a look at the repository was asked for, or someone waits for a pass.
+    /// Whether someone waits for a pass, or for a look at the repository.
     pub fn has_request(&self) -> bool {
         let mail = self.mail.lock();
-        !mail.replies.is_empty() || mail.ask.is_some_and(|ask| ask.look.is_some())
+        !mail.replies.is_empty() || mail.urgent_look
     }
 
     /// Returns at the next ask, which stays in the mail.
@@ -227,5 +230,22 @@ pub(crate) mod topic {
     /// Which kinds it serves, and whether they can be watched.
     pub fn kinds() -> Key {
         Key::new("", "", "", "kinds")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_poll_is_no_request_even_when_it_merges_with_news_of_health() {
+        let cell = Cell::default();
+        cell.ask(Ask::look(Instant::now(), Urgency::Bookkeeping), None);
+        cell.ask(Ask::compare(Urgency::Changed), None);
+        assert!(!cell.has_request());
+        cell.ask(Ask::look(Instant::now(), Urgency::Changed), None);
+        assert!(cell.has_request());
+        cell.take();
+        assert!(!cell.has_request());
     }
 }

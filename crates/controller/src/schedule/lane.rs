@@ -1,5 +1,6 @@
 //! Limits how many applications work at once, and lets the urgent ones go first.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 
@@ -18,6 +19,10 @@ pub(crate) enum Urgency {
 }
 
 impl Urgency {
+    pub fn next(self) -> Option<Self> {
+        [Self::Changed, Self::Asked].into_iter().find(|higher| *higher > self)
+    }
+
     /// Lesser work never fills the lane, so urgent work need not wait for it to end.
     fn limit(self) -> usize {
         match self {
@@ -35,7 +40,7 @@ pub(crate) struct Lane(Mutex<Queue>);
 struct Queue {
     running: usize,
     arrivals: u64,
-    waiting: BTreeMap<(std::cmp::Reverse<Urgency>, u64), oneshot::Sender<Turn>>,
+    waiting: BTreeMap<(Reverse<Urgency>, u64), oneshot::Sender<Turn>>,
 }
 
 /// Leaves the lane when dropped.
@@ -47,7 +52,7 @@ impl Lane {
         {
             let mut queue = self.0.lock();
             queue.arrivals += 1;
-            let place = (std::cmp::Reverse(urgency), queue.arrivals);
+            let place = (Reverse(urgency), queue.arrivals);
             queue.waiting.insert(place, sender);
             self.admit(&mut queue);
         }
@@ -83,8 +88,10 @@ impl Drop for Turn {
 pub(crate) struct Lanes(Mutex<HashMap<String, Weak<Lane>>>);
 
 impl Lanes {
+    /// Bookkeeping only lets the others pass here, and is not counted.
     pub fn waiting(&self) -> Vec<(String, usize)> {
-        self.0.lock().iter().filter_map(|(name, lane)| Some((name.clone(), lane.upgrade()?.waiting()))).collect()
+        let count = |lane: Arc<Lane>| lane.0.lock().waiting.range(..(Reverse(Urgency::Bookkeeping), 0)).count();
+        self.0.lock().iter().filter_map(|(name, lane)| Some((name.clone(), count(lane.upgrade()?)))).collect()
     }
 
     pub fn has_waiters(&self) -> bool {
@@ -119,5 +126,19 @@ mod tests {
         assert!(enter(Urgency::Asked).is_some());
         turns.pop();
         assert!(patient.now_or_never().is_some());
+    }
+
+    #[test]
+    fn bookkeeping_waits_behind_changed_input_and_is_not_counted_as_a_render() {
+        let lanes = Lanes::default();
+        let lane = lanes.get("repository");
+        let mut turns: Vec<_> = (0..8).filter_map(|_| lane.enter(Urgency::Changed).now_or_never()).collect();
+        let [mut lesser, mut changed] = [Urgency::Bookkeeping, Urgency::Changed].map(|it| lane.enter(it).boxed());
+        assert!(lesser.as_mut().now_or_never().is_none() && changed.as_mut().now_or_never().is_none());
+        assert_eq!(lanes.waiting(), [("repository".into(), 1)]);
+        turns.pop();
+        assert!(changed.now_or_never().is_some() && lesser.as_mut().now_or_never().is_none());
+        turns.clear();
+        assert!(lesser.now_or_never().is_some());
     }
 }
