@@ -40,8 +40,8 @@ fn each_method_marks_and_prunes_its_own_objects_and_spares_a_copy() {
         case.objects("ConfigMap").create(&config_map("copy", "1").with(json!({"metadata": copied})));
         case.repo.commit(json!({"b.yaml": null}));
         case.sync_with(prune(), "Succeeded");
-        assert_eq!([case.value("b"), case.value("copy")], ["", "1"], "{method}");
         case.settles();
+        assert_eq!([case.value("b"), case.value("copy")], ["", "1"], "{method}");
     }
 }
 
